@@ -1,0 +1,1 @@
+"""Estimators: parameters in, named attributes out, and no arithmetic."""

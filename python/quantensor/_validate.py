@@ -1,0 +1,88 @@
+"""Turns the user's containers into floating-point arrays. The core checks shapes and values."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils.validation import check_array, column_or_1d
+
+Array = NDArray[np.float64]
+Observations = NDArray[np.floating[Any]]
+
+
+def _convert(values: Any, name: str, dtypes: list[type], **options: Any) -> Any:
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; drop those rows or fill them in")
+    try:
+        array = check_array(
+            values.toarray() if sparse.issparse(values) else values,
+            dtype=dtypes,
+            ensure_all_finite=False,
+            allow_nd=True,
+            **options,
+        )
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+    return np.require(array, requirements="A")
+
+
+def as_array(values: ArrayLike, name: str) -> Array:
+    """Any number of axes, in double precision."""
+    array: Array = _convert(
+        np.atleast_1d(values) if np.ndim(values) == 0 else values,
+        name,
+        [np.float64],
+        ensure_2d=False,
+        ensure_min_samples=0,
+        ensure_min_features=0,
+    )
+    return array.reshape(np.shape(values))
+
+
+def as_observations(X: ArrayLike) -> Observations:
+    """Single precision is left as it is, since the core widens it while reading."""
+    array: Observations = _convert(X, "X", [np.float64, np.float32])
+    return array
+
+
+def as_vector(values: ArrayLike | None, name: str) -> Array:
+    if values is None:
+        raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
+    array = _convert(values, name, [np.float64], ensure_2d=False)
+    vector: Array = column_or_1d(array, warn=True, input_name=name)
+    return vector
+
+
+def as_covariates(covariates: ArrayLike | None) -> Array | None:
+    if covariates is None:
+        return None
+    array: Array = _convert(
+        covariates, "covariates", [np.float64], ensure_2d=False, ensure_min_features=0
+    )
+    if array.ndim > 2:
+        raise ValueError(f"covariates must have shape (n,) or (n, q), got {array.shape}")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def unflatten(
+    X: Observations, shape: Sequence[int] | None, covariates: Array | None
+) -> tuple[Observations, Array | None]:
+    """Splits flat rows into a tensor of `shape` and, from any further columns, covariates."""
+    if shape is None:
+        return X, covariates
+    lengths = np.asarray(shape)
+    if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or len(shape) < 2 or min(shape) < 1:
+        raise ValueError(f"shape must hold two or more positive whole numbers, got {shape!r}")
+    if X.shape[1:] == tuple(shape):
+        return X, covariates
+    entries = math.prod(shape)
+    if X.ndim != 2 or X.shape[1] < entries:
+        raise ValueError(f"shape={shape} needs X of shape (n, {entries}) or wider, got {X.shape}")
+    if covariates is not None and len(covariates) != len(X):
+        raise ValueError(f"covariates has {len(covariates)} rows but X has {len(X)}")
+    extra = X[:, entries:].astype(np.float64)
+    covariates = extra if covariates is None else np.hstack([extra, covariates])
+    return X[:, :entries].reshape(len(X), *shape), covariates

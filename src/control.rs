@@ -1,0 +1,96 @@
+//! Cancellation and threads. All use of rayon is here.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, mpsc};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// How many threads one call may use, and how it learns that it should stop.
+pub struct Control<'a> {
+    jobs: usize,
+    interrupted: Option<&'a (dyn Fn() -> bool + Sync)>,
+    owner: ThreadId,
+    last_poll: Mutex<Instant>,
+    cancelled: AtomicBool,
+}
+
+impl Default for Control<'_> {
+    fn default() -> Self {
+        Self::new(1)
+    }
+}
+
+impl<'a> Control<'a> {
+    /// Runs folds and levels on up to `jobs` threads. Results do not depend on the number.
+    pub fn new(jobs: usize) -> Self {
+        Self {
+            jobs: jobs.max(1),
+            interrupted: None,
+            owner: thread::current().id(),
+            last_poll: Mutex::new(Instant::now()),
+            cancelled: AtomicBool::new(false),
+        }
+    }
+
+    /// Polls `interrupted` every 50 ms, always on the thread that made this control. Once it
+    /// answers `true`, the call ends with [`Error::Cancelled`].
+    pub fn interruptible(self, interrupted: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { interrupted: Some(interrupted), ..self }
+    }
+
+    /// Fails once the call is cancelled. Cheap enough for every iteration of a solver.
+    pub(crate) fn check(&self) -> Result<()> {
+        if let Some(interrupted) = self.interrupted
+            && thread::current().id() == self.owner
+            && let Ok(mut last_poll) = self.last_poll.try_lock()
+            && last_poll.elapsed() >= POLL_INTERVAL
+        {
+            self.cancelled.fetch_or(interrupted(), Relaxed);
+            *last_poll = Instant::now();
+        }
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Applies `work` to each item, in parallel where allowed, and keeps their order.
+    ///
+    /// The pool lives for this call only, so a forked child inherits no dead threads. A nested
+    /// call shares the pool that it runs in.
+    pub(crate) fn map<T: Send, R: Send>(
+        &self,
+        items: Vec<T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if self.jobs == 1 || items.len() <= 1 {
+            return items.into_iter().map(work).collect();
+        }
+        let spread = || items.into_par_iter().with_max_len(1).map(&work).collect();
+        if rayon::current_thread_index().is_some() {
+            return spread();
+        }
+        let supervise = |pool: &rayon::ThreadPool| {
+            pool.in_place_scope(|scope| {
+                let (sender, receiver) = mpsc::channel();
+                scope.spawn(move |_| drop(sender.send(spread())));
+                loop {
+                    match receiver.recv_timeout(POLL_INTERVAL) {
+                        Ok(results) => return results,
+                        // The workers see the flag and return by themselves.
+                        Err(mpsc::RecvTimeoutError::Timeout) => drop(self.check()),
+                        // A worker panicked, and the scope is about to resume that panic.
+                        Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Cancelled),
+                    }
+                }
+            })
+        };
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(self.jobs)
+            .build_scoped(|thread| thread.run(), supervise)
+            .map_err(|error| Error::Invalid(format!("cannot start {} jobs: {error}", self.jobs)))?
+    }
+}

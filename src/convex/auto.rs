@@ -1,0 +1,63 @@
+//! Penalties from the size of the noise in the score, `S = Σ w_i ψ_i X_i` at the true coefficient.
+//!
+//! Under the check loss each `ψ_i` has variance `τ(1 − τ)` whatever the errors are (Belloni and
+//! Chernozhukov, 2011), so the variance of every entry of `S` follows from the design alone.
+
+use ndarray::{ArrayD, Axis};
+
+use super::prepared::Prepared;
+use super::settings::Strengths;
+use crate::knob;
+use crate::penalty::Alphas;
+
+/// The expected dual norms of the score, for slopes of unit variance.
+#[derive(Clone, Copy)]
+pub struct NoiseLevels {
+    /// Its operator norm, or zero for a vector.
+    pub nuclear: f64,
+    /// Its largest entry.
+    pub l1: f64,
+}
+
+impl NoiseLevels {
+    pub fn new(prepared: &Prepared) -> Self {
+        let Prepared { design, basis, response, layout, .. } = prepared;
+        let mut variances = design.column_squares(&response.weights);
+        for vector in basis.vectors.outer_iter() {
+            variances -= &design.adjoint(&(&vector * &response.weights)).pow2();
+        }
+        let variances = layout.unpack(&variances.mapv(|variance| variance.max(0.0).sqrt())).pow2() / prepared.effective_size;
+        let varying = variances.iter().filter(|&&variance| variance > 0.0).count().max(1);
+        let typical = (variances.sum() / varying as f64).sqrt();
+        if typical == 0.0 {
+            // Nothing varies, so any penalty gives the same fit.
+            return Self { nuclear: f64::from(variances.ndim() > 1), l1: 1.0 };
+        }
+        let l1 = typical * (2.0 * (2.0 * varying as f64).ln()).sqrt();
+        Self { nuclear: operator_norm(&variances, typical), l1 }
+    }
+
+    /// Fills in the strengths that are left open. `noise` is the slopes' standard deviation.
+    pub fn alphas(self, strengths: Strengths, noise: f64) -> Alphas {
+        // Two penalties share the work of holding the noise down.
+        let alone = |other: Option<f64>| other == Some(0.0);
+        let nuclear_share = if alone(strengths.alpha_l1) { knob("N1", 0.4) } else { knob("N2", 0.25) };
+        let l1_share = if alone(strengths.alpha_nuclear) || self.nuclear == 0.0 { knob("L1", 0.3) } else { knob("L2", 0.1) };
+        Alphas {
+            nuclear: strengths.alpha_nuclear.unwrap_or(nuclear_share * noise * self.nuclear),
+            l1: strengths.alpha_l1.unwrap_or(l1_share * noise * self.l1),
+            l2: strengths.alpha_l2,
+        }
+    }
+}
+
+/// `σ (√rows + √columns)` for each unfolding of independent entries, averaged as the penalty is.
+fn operator_norm(variances: &ArrayD<f64>, typical: f64) -> f64 {
+    if variances.ndim() == 1 {
+        return 0.0;
+    }
+    let varying = |axis| variances.axis_iter(Axis(axis)).filter(|slice| slice.sum() > 0.0).count() as f64;
+    let lengths: Vec<f64> = (0..variances.ndim()).map(varying).collect();
+    let entries: f64 = lengths.iter().product();
+    typical * lengths.iter().map(|rows| rows.sqrt() + (entries / rows).sqrt()).sum::<f64>() / lengths.len() as f64
+}

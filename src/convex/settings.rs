@@ -1,0 +1,109 @@
+//! The settings of a convex model, with their defaults and their rules.
+
+use crate::data::Data;
+use crate::error::{Result, ensure};
+use crate::layout::Layout;
+use crate::observations::check_finite;
+use crate::penalty::Sparsity;
+use crate::solver::Incremental;
+
+/// What an observation is.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Structure {
+    /// A vector, with one coefficient for each entry and no nuclear norm.
+    Linear,
+    /// A vector `x` that stands for the matrix `(1, x)(1, x)ᵀ`.
+    Quadratic,
+    /// A matrix, or a tensor of higher order.
+    Tensor,
+}
+
+/// Everything about a convex model but its loss and the strengths of its penalties.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settings {
+    /// What an observation is.
+    pub structure: Structure,
+    /// What `alpha_l1` multiplies.
+    pub sparsity: Sparsity,
+    /// Whether to fit a constant, which is never penalised.
+    pub fit_intercept: bool,
+    /// Whether the penalties act on a standardised scale.
+    pub standardize: bool,
+    /// The relative duality gap at which to stop.
+    pub tol: f64,
+    /// The most iterations, over all the methods that are used.
+    pub max_iter: usize,
+}
+
+impl Settings {
+    /// The defaults.
+    pub fn new(structure: Structure) -> Self {
+        Self { structure, sparsity: Sparsity::default(), fit_intercept: true, standardize: true, tol: 1e-4, max_iter: 100_000 }
+    }
+
+    /// Checks these settings against the data, and works out the coefficient's layout.
+    pub(crate) fn layout(&self, data: &Data) -> Result<Layout> {
+        ensure!(self.tol > 0.0 && self.tol < 1.0, "tol must lie strictly between 0 and 1, got {}", self.tol);
+        ensure!(self.max_iter > 0, "max_iter must be at least 1, got 0");
+        let quadratic = self.structure == Structure::Quadratic;
+        ensure!(quadratic || !self.sparsity.hierarchical, "only the quadratic model can be hierarchical");
+        let (shape, axes) = (data.shape(), data.shape().len() + 1);
+        match self.structure {
+            Structure::Tensor => {
+                ensure!(axes >= 3, "X must have shape (n, d1, d2, ...), got {axes} axes; if its rows are flattened, set shape");
+            }
+            _ => {
+                ensure!(axes == 2, "X must have shape (n, p), got {axes} axes");
+            }
+        }
+        let layout = if quadratic { Layout::Symmetric(shape[0] + 1) } else { Layout::Full(shape.to_vec()) };
+        let (stored, advice) = (data.len() as f64 * data.entries() as f64, "use fewer observations or entries");
+        crate::error::reserve(1.5 * stored + 40.0 * layout.len() as f64, "the fit's working copy of X", advice)?;
+
+        let mut mirrored = true;
+        if let Some(weights) = &self.sparsity.weights {
+            let (expected, given) = (layout.shape(), weights.shape());
+            ensure!(given == expected, "l1_weights must have the coefficient's shape {expected:?}, got {given:?}");
+            check_finite("l1_weights", weights.view())?;
+            ensure!(weights.iter().all(|&weight| weight >= 0.0), "l1_weights must not be negative");
+            mirrored = weights.t() == weights;
+        }
+        Ok(if !quadratic && mirrored && data.is_symmetric()? { Layout::Symmetric(shape[0]) } else { layout })
+    }
+}
+
+/// The strengths of the penalties in one fit. `None` is chosen from the data, without cross-validation.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Strengths {
+    /// Multiplies the nuclear norm.
+    pub alpha_nuclear: Option<f64>,
+    /// Multiplies the sum of absolute entries.
+    pub alpha_l1: Option<f64>,
+    /// Multiplies half the sum of squared entries.
+    pub alpha_l2: f64,
+}
+
+impl Strengths {
+    /// No penalty at all.
+    pub const NONE: Self = Self { alpha_nuclear: Some(0.0), alpha_l1: Some(0.0), alpha_l2: 0.0 };
+
+    pub(crate) fn check(&self, structure: Structure) -> Result<()> {
+        let named = [("alpha_nuclear", self.alpha_nuclear), ("alpha_l1", self.alpha_l1), ("alpha_l2", Some(self.alpha_l2))];
+        for (name, alpha) in named.map(|(name, alpha)| (name, alpha.unwrap_or(0.0))) {
+            ensure!(alpha >= 0.0 && alpha.is_finite(), "{name} must be finite and at least 0, got {alpha}");
+        }
+        let nuclear = self.alpha_nuclear.is_some_and(|alpha| alpha > 0.0);
+        ensure!(structure != Structure::Linear || !nuclear, "a vector has no nuclear norm; alpha_nuclear must be 0");
+        Ok(())
+    }
+}
+
+/// How a fit is computed.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub enum Method {
+    /// Whichever methods close the duality gap soonest.
+    #[default]
+    Auto,
+    /// The published proximal loop.
+    Incremental(Incremental),
+}

@@ -1,0 +1,128 @@
+//! Checked training data, and subsets of its rows.
+
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+
+use crate::error::{Result, ensure};
+use crate::linalg;
+use crate::observations::{Observations, check_finite};
+
+/// Mirror entries may differ by this share of their variation, which single precision stays within.
+const SYMMETRY: f64 = 1e-6;
+
+/// Observations with their response, weights and covariates. Rows of zero weight are left out.
+///
+/// `X` is borrowed, and its values are checked as they are read.
+#[derive(Debug, Clone)]
+pub struct Data<'a> {
+    x: Observations<'a>,
+    /// The rows of `x` in use. The arrays below hold only these.
+    rows: Vec<usize>,
+    pub(crate) y: Array1<f64>,
+    sample_weight: Array1<f64>,
+    pub(crate) covariates: Array2<f64>,
+}
+
+impl<'a> Data<'a> {
+    /// Checks the shapes and the values. `covariates` has one row for each observation.
+    pub fn new(
+        x: impl Into<Observations<'a>>,
+        y: ArrayView1<f64>,
+        sample_weight: Option<ArrayView1<f64>>,
+        covariates: Option<ArrayView2<f64>>,
+    ) -> Result<Self> {
+        linalg::ready()?;
+        let x = x.into();
+        let (shape, n) = (x.shape(), y.len());
+        ensure!(shape.len() >= 2, "X must have an axis of observations and at least one more, got shape {shape:?}");
+        let hint = match shape.iter().rposition(|&length| length == n) {
+            Some(axis) => format!("; observations go on axis 0, so try numpy.moveaxis(X, {axis}, 0)"),
+            None => String::new(),
+        };
+        ensure!(shape[0] == n, "X has shape {shape:?} but y has shape [{n}]{hint}");
+        ensure!(!shape.contains(&0), "X is empty: its shape is {shape:?}");
+        let longest = n.max(shape[1..].iter().product());
+        ensure!(i32::try_from(longest).is_ok(), "X has shape {shape:?}; the limit is 2^31 observations or entries");
+        check_finite("y", y)?;
+
+        let sample_weight = sample_weight.map_or_else(|| Array1::ones(n), |weights| weights.to_owned());
+        ensure!(sample_weight.len() == n, "sample_weight has {} values but y has {n}", sample_weight.len());
+        check_finite("sample_weight", sample_weight.view())?;
+        let negative = sample_weight.iter().position(|&weight| weight < 0.0);
+        ensure!(negative.is_none(), "sample_weight must not be negative, but is at [{}]", negative.unwrap_or(0));
+
+        let covariates = covariates.map_or_else(|| Array2::zeros((n, 0)), |covariates| covariates.to_owned());
+        ensure!(covariates.nrows() == n, "covariates has {} rows but y has {n}", covariates.nrows());
+        check_finite("covariates", covariates.view())?;
+
+        let all = Self { x, rows: (0..n).collect(), y: y.to_owned(), sample_weight, covariates };
+        let weighted: Vec<usize> = (0..n).filter(|&i| all.sample_weight[i] > 0.0).collect();
+        ensure!(!weighted.is_empty(), "every sample_weight is zero");
+        Ok(if weighted.len() == n { all } else { all.pick(&weighted) })
+    }
+
+    /// The observations at these positions among those in use.
+    pub(crate) fn pick(&self, positions: &[usize]) -> Self {
+        Self {
+            x: self.x.clone(),
+            rows: positions.iter().map(|&position| self.rows[position]).collect(),
+            y: self.y.select(Axis(0), positions),
+            sample_weight: self.sample_weight.select(Axis(0), positions),
+            covariates: self.covariates.select(Axis(0), positions),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The shape of one observation.
+    pub(crate) fn shape(&self) -> &[usize] {
+        &self.x.shape()[1..]
+    }
+
+    pub(crate) fn entries(&self) -> usize {
+        self.shape().iter().product()
+    }
+
+    /// Writes the entries of the observation at `position`.
+    pub(crate) fn read(&self, position: usize, entries: &mut [f64]) -> Result<()> {
+        self.x.read(self.rows[position], entries)
+    }
+
+    /// The weights, scaled to sum to one.
+    pub(crate) fn weights(&self) -> Array1<f64> {
+        &self.sample_weight / self.sample_weight.sum()
+    }
+
+    /// How many equal observations these are worth. Whole weights count repeats; any others are
+    /// only relative, and give Kish's effective size.
+    pub(crate) fn effective_size(&self) -> f64 {
+        match self.sample_weight.iter().all(|weight| weight.fract() == 0.0) {
+            true => self.sample_weight.sum(),
+            false => self.weights().pow2().sum().recip(),
+        }
+    }
+
+    /// Whether every observation is a symmetric matrix, up to rounding.
+    pub(crate) fn is_symmetric(&self) -> Result<bool> {
+        let &[size, width] = self.shape() else { return Ok(false) };
+        if size != width {
+            return Ok(false);
+        }
+        let [mut first, mut entries, mut variation, mut asymmetry] = [(); 4].map(|()| vec![0.0_f64; size * size]);
+        self.read(0, &mut first)?;
+        let largest = first.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
+        let pairs = || (0..size).flat_map(|i| (i + 1..size).map(move |j| (i * size + j, j * size + i)));
+        if largest > 0.0 && pairs().any(|(upper, lower)| (first[upper] - first[lower]).abs() > 1e-3 * largest) {
+            return Ok(false);
+        }
+        for position in 0..self.len() {
+            self.read(position, &mut entries)?;
+            pairs().for_each(|(upper, lower)| {
+                variation[upper] = variation[upper].max((entries[upper] - first[upper]).abs());
+                asymmetry[upper] = asymmetry[upper].max((entries[upper] - entries[lower]).abs());
+            });
+        }
+        Ok(pairs().all(|(k, _)| asymmetry[k] <= SYMMETRY * variation[k] + 4.0 * f64::EPSILON * first[k].abs()))
+    }
+}

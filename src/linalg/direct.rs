@@ -1,0 +1,176 @@
+//! The routines that ndarray-linalg lacks, or reaches by a slower road.
+//!
+//! Matrices here are row-major, so LAPACK's lower triangle is our upper one.
+
+use std::ffi::c_int;
+
+use ndarray::{Array1, Array2, ArrayView2, NdFloat};
+
+use crate::error::{Error, Result};
+
+#[rustfmt::skip]
+unsafe extern "C" {
+    fn dsyrk_(
+        uplo: &u8, trans: &u8, n: &c_int, k: &c_int, alpha: &f64, a: *const f64, lda: &c_int,
+        beta: &f64, c: *mut f64, ldc: &c_int,
+    );
+    fn dsyevd_(
+        jobz: &u8, uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, w: *mut f64, work: *mut f64,
+        lwork: &c_int, iwork: *mut c_int, liwork: &c_int, info: &mut c_int,
+    );
+    fn dpotrf_(uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, info: &mut c_int);
+    fn dtrsv_(uplo: &u8, trans: &u8, diag: &u8, n: &c_int, a: *const f64, lda: &c_int, x: *mut f64, incx: &c_int);
+    fn strsv_(uplo: &u8, trans: &u8, diag: &u8, n: &c_int, a: *const f32, lda: &c_int, x: *mut f32, incx: &c_int);
+}
+
+type Trsv<T> = unsafe extern "C" fn(&u8, &u8, &u8, &c_int, *const T, &c_int, *mut T, &c_int);
+
+/// `f64`, or `f32` where a product is bound by memory and its rounding is corrected later.
+pub trait Real: NdFloat + Into<f64> {
+    /// BLAS's triangular solve for this type.
+    const TRSV: Trsv<Self>;
+    /// The nearest value of this type.
+    fn of(value: f64) -> Self;
+}
+
+impl Real for f64 {
+    const TRSV: Trsv<Self> = dtrsv_;
+    fn of(value: f64) -> Self {
+        value
+    }
+}
+
+impl Real for f32 {
+    const TRSV: Trsv<Self> = strsv_;
+    fn of(value: f64) -> Self {
+        value as f32
+    }
+}
+
+fn int(size: usize) -> c_int {
+    c_int::try_from(size).expect("`Data` refuses dimensions that BLAS cannot index")
+}
+
+fn order<T>(square: &Array2<T>) -> c_int {
+    assert!(square.is_square() && square.is_standard_layout());
+    int(square.nrows())
+}
+
+/// The same matrix in row-major order, copied only if it is not already.
+pub fn row_major(a: Array2<f64>) -> Array2<f64> {
+    if a.is_standard_layout() { a } else { a.as_standard_layout().into_owned() }
+}
+
+/// Adds `a aᵀ` to the upper triangle of `total`.
+pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
+    let (n, k) = (order(total), int(a.ncols()));
+    assert_eq!(total.nrows(), a.nrows());
+    if a.is_empty() {
+        return;
+    }
+    let (trans, lda) = match *a.strides() {
+        [stride, 1] if stride >= k as isize => (b'T', stride as usize),
+        [1, stride] if stride >= n as isize => (b'N', stride as usize),
+        _ if a.is_standard_layout() => (b'T', a.ncols()),
+        _ => return add_gram(total, a.as_standard_layout().view()),
+    };
+    // SAFETY: the shapes and the leading dimension were checked above.
+    unsafe { dsyrk_(&b'L', &trans, &n, &k, &1.0, a.as_ptr(), &int(lda), &1.0, total.as_mut_ptr(), &n) }
+}
+
+/// Copies the upper triangle onto the lower.
+pub fn mirror(a: &mut Array2<f64>) {
+    const TILE: usize = 32;
+    let n = order(a) as usize;
+    let a = a.as_slice_mut().expect("row-major");
+    for start in (0..n).step_by(TILE) {
+        for i in start..n {
+            for j in start..i.min(start + TILE) {
+                a[i * n + j] = a[j * n + i];
+            }
+        }
+    }
+}
+
+/// `a aᵀ`.
+pub fn gram(a: ArrayView2<f64>) -> Array2<f64> {
+    let mut total = Array2::zeros((a.nrows(), a.nrows()));
+    add_gram(&mut total, a);
+    mirror(&mut total);
+    total
+}
+
+/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors as **rows**.
+pub fn eigh(symmetric: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    syevd(b'V', row_major(symmetric))
+}
+
+/// The eigenvalues of a symmetric matrix, ascending.
+pub fn eigenvalues(symmetric: Array2<f64>) -> Result<Array1<f64>> {
+    Ok(syevd(b'N', row_major(symmetric))?.0)
+}
+
+fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    let (n, size) = (order(&a), a.nrows());
+    let mut values = Array1::zeros(size);
+    // LAPACK's stated minima, plus room for its blocked reduction.
+    let lwork = 1 + 70 * size + if job == b'V' { 2 * size * size } else { 0 };
+    let (mut work, mut iwork, mut info) = (vec![0.0; lwork], vec![0; 3 + 5 * size], 0);
+    let (lwork, liwork) = (int(lwork), int(iwork.len()));
+    // SAFETY: `a` is n × n, and the work arrays have the lengths that are passed.
+    unsafe {
+        let (a, w, work, iwork) = (a.as_mut_ptr(), values.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
+        dsyevd_(&job, &b'L', &n, a, &n.max(1), w, work, &lwork, iwork, &liwork, &mut info);
+    }
+    if info == 0 { Ok((values, a)) } else { Err(Error::Numerical(format!("dsyevd returned {info}"))) }
+}
+
+/// The factor `U` of a positive definite matrix `UᵀU`. Only its upper triangle has meaning.
+pub struct Cholesky<T = f64>(Array2<T>);
+
+impl Cholesky {
+    /// Reads the upper triangle of `a`. `None` if it is not positive definite.
+    pub fn new(a: Array2<f64>) -> Option<Self> {
+        let (mut a, mut info) = (row_major(a), 0);
+        let n = order(&a);
+        // SAFETY: `a` is n × n.
+        unsafe { dpotrf_(&b'L', &n, a.as_mut_ptr(), &n.max(1), &mut info) };
+        (info == 0 && a.diag().iter().all(|pivot| pivot.is_finite())).then_some(Self(a))
+    }
+
+    /// The factor of `aᵀa` for a tall `a`, by QR, which does not square its condition number.
+    pub fn from_root(a: Array2<f64>) -> Result<Self> {
+        Ok(Self(row_major(super::qr(a)?.1)))
+    }
+
+    /// The diagonal of `U`.
+    pub fn pivots(&self) -> ndarray::ArrayView1<'_, f64> {
+        self.0.diag()
+    }
+
+    /// `U`, with zeros below its diagonal.
+    pub fn into_upper(mut self) -> Array2<f64> {
+        for (i, mut row) in self.0.rows_mut().into_iter().enumerate() {
+            row.slice_mut(ndarray::s![..i]).fill(0.0);
+        }
+        self.0
+    }
+
+    /// The same factor in single precision.
+    pub fn single(&self) -> Cholesky<f32> {
+        Cholesky(self.0.mapv(f32::of))
+    }
+}
+
+impl<T: Real> Cholesky<T> {
+    /// Solves `UᵀU x = b`. Two triangular solves take under half the time of `potrs`.
+    pub fn solve(&self, mut b: Array1<T>) -> Array1<T> {
+        let n = order(&self.0);
+        assert!(b.len() == self.0.nrows() && b.is_standard_layout());
+        for trans in [b'N', b'T'] {
+            // SAFETY: the factor is n × n, and `b` is contiguous with length n.
+            unsafe { T::TRSV(&b'L', &trans, &b'N', &n, self.0.as_ptr(), &n.max(1), b.as_mut_ptr(), &1) }
+        }
+        b
+    }
+}

@@ -1,0 +1,68 @@
+//! Dense linear algebra. ndarray-linalg and LAPACK are named nowhere else.
+
+mod direct;
+#[cfg(feature = "dlopen")]
+mod dlopen;
+#[cfg(any(feature = "python", feature = "dlopen"))]
+pub mod forward;
+pub mod vector;
+
+pub use direct::{Cholesky, Real, add_gram, eigenvalues, eigh, gram, mirror, row_major};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayView2};
+use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
+
+use crate::error::{Error, Result};
+
+/// Makes sure that BLAS and LAPACK can be called. Every public entry point starts here.
+pub fn ready() -> Result<()> {
+    #[cfg(any(feature = "python", feature = "dlopen"))]
+    if !forward::is_bound() {
+        #[cfg(feature = "dlopen")]
+        return dlopen::bind();
+        #[cfg(not(feature = "dlopen"))]
+        return Err(Error::Numerical("the extension module has not been imported".into()));
+    }
+    Ok(())
+}
+
+/// `a v`, also when `a` has no rows or no columns, where BLAS would leave the result unset.
+pub fn product<T: Real>(a: ArrayView2<T>, v: &ArrayRef1<T>) -> Array1<T> {
+    if a.is_empty() { Array1::zeros(a.nrows()) } else { a.dot(v) }
+}
+
+fn failed(error: ndarray_linalg::error::LinalgError) -> Error {
+    Error::Numerical(error.to_string())
+}
+
+/// A thin singular value decomposition `leftᵀ diag(values) right`, with the vectors as rows.
+pub struct Svd {
+    pub left: Array2<f64>,
+    /// Descending.
+    pub values: Array1<f64>,
+    pub right: Array2<f64>,
+}
+
+pub fn svd(a: ArrayView2<f64>) -> Result<Svd> {
+    let a = a.as_standard_layout();
+    // Divide and conquer is up to three times faster, but on rare inputs does not converge.
+    let (left, values, right) = a.svddc(JobSvd::Some).or_else(|_| a.svd(true, true)).map_err(failed)?;
+    let thin = ndarray::s![..values.len(), ..];
+    let (left, right) = left.zip(right).expect("vectors were requested");
+    let left = left.t().slice(thin).as_standard_layout().into_owned();
+    Ok(Svd { left, right: row_major(right.slice_move(thin)), values })
+}
+
+/// The singular values, descending.
+pub fn singular_values(a: ArrayView2<f64>) -> Result<Array1<f64>> {
+    Ok(a.as_standard_layout().svd(false, false).map_err(failed)?.1)
+}
+
+/// The thin QR decomposition of a tall matrix.
+pub fn qr(a: Array2<f64>) -> Result<(Array2<f64>, Array2<f64>)> {
+    a.qr_into().map_err(failed)
+}
+
+/// The inverse of a square matrix, or `None` if it is singular.
+pub fn inverse(a: Array2<f64>) -> Option<Array2<f64>> {
+    if a.is_empty() { Some(a) } else { a.inv_into().ok().map(row_major) }
+}

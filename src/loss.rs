@@ -1,0 +1,88 @@
+//! The losses, as functions of one residual `r = y − fitted`.
+
+use crate::error::{Result, ensure};
+
+/// What a residual costs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Loss {
+    /// `ρ(r) = r (τ − 1{r < 0})` at the quantile level `τ`.
+    Check(f64),
+    /// `r² / 2`.
+    Squared,
+}
+
+impl Loss {
+    pub(crate) fn checked(self) -> Result<Self> {
+        if let Self::Check(quantile) = self {
+            let hint = match quantile > 1.0 && quantile < 100.0 {
+                true => format!("; for that percentile, use {}", quantile / 100.0),
+                false => String::new(),
+            };
+            ensure!(
+                quantile > 0.0 && quantile < 1.0,
+                "quantile must lie strictly between 0 and 1, got {quantile}{hint}"
+            );
+        }
+        Ok(self)
+    }
+
+    /// The loss of one residual.
+    #[inline]
+    pub fn value(self, residual: f64) -> f64 {
+        match self {
+            Self::Check(_) => residual * self.subgradient(residual),
+            Self::Squared => residual * residual / 2.0,
+        }
+    }
+
+    /// A slope of the loss. At the kink of the check loss it is the right-hand one, `τ`.
+    #[inline]
+    pub fn subgradient(self, residual: f64) -> f64 {
+        match self {
+            Self::Check(quantile) => quantile - f64::from(residual < 0.0),
+            Self::Squared => residual,
+        }
+    }
+
+    /// `argmin_r step · loss(r) + (r − v)² / 2`.
+    #[inline]
+    pub fn prox(self, v: f64, step: f64) -> f64 {
+        v - self.prox_move(v, step)
+    }
+
+    /// `v − prox(v)`, which stays accurate when `v` is an outlier.
+    #[inline]
+    pub(crate) fn prox_move(self, v: f64, step: f64) -> f64 {
+        match self {
+            Self::Check(quantile) => v.max(step * (quantile - 1.0)).min(step * quantile),
+            Self::Squared => v * (step / (1.0 + step)),
+        }
+    }
+
+    /// The factor by which `slope` must be divided to be a slope of this loss, if above one.
+    #[inline]
+    pub(crate) fn slope_excess(self, slope: f64) -> f64 {
+        match self {
+            Self::Check(quantile) => (slope / quantile).max(slope / (quantile - 1.0)),
+            Self::Squared => 0.0,
+        }
+    }
+
+    /// `loss(r) + loss*(slope) − slope · r`: never negative, and zero only at a subgradient.
+    #[inline]
+    pub(crate) fn fenchel_gap(self, residual: f64, slope: f64) -> f64 {
+        match self {
+            Self::Check(_) => residual * (self.subgradient(residual) - slope),
+            Self::Squared => self.value(residual - slope),
+        }
+    }
+
+    /// The weighted mean loss of `residuals`, for `weights` that sum to one.
+    pub(crate) fn mean<'a>(
+        self,
+        residuals: impl IntoIterator<Item = &'a f64>,
+        weights: impl IntoIterator<Item = &'a f64>,
+    ) -> f64 {
+        residuals.into_iter().zip(weights).map(|(&residual, weight)| weight * self.value(residual)).sum()
+    }
+}

@@ -1,0 +1,93 @@
+//! The user's `X`, read one observation at a time and never copied whole.
+
+use ndarray::{ArrayView, ArrayViewD, ArrayViewMut, Axis, Dimension, IxDyn};
+
+use crate::error::{Result, ensure};
+use crate::linalg::vector::max_abs;
+
+/// Fourth powers of the data must stay finite.
+const LARGEST: f64 = 1e60;
+
+/// An array of either precision and any memory order, with the observations on axis 0.
+#[derive(Debug, Clone)]
+pub enum Observations<'a> {
+    /// Double precision.
+    F64(ArrayViewD<'a, f64>),
+    /// Single precision, widened as it is read.
+    F32(ArrayViewD<'a, f32>),
+}
+
+impl<'a, D: Dimension> From<ArrayView<'a, f64, D>> for Observations<'a> {
+    fn from(x: ArrayView<'a, f64, D>) -> Self {
+        Self::F64(x.into_dyn())
+    }
+}
+
+impl<'a, D: Dimension> From<ArrayView<'a, f32, D>> for Observations<'a> {
+    fn from(x: ArrayView<'a, f32, D>) -> Self {
+        Self::F32(x.into_dyn())
+    }
+}
+
+impl Observations<'_> {
+    /// The whole shape, the observations included.
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::F64(x) => x.shape(),
+            Self::F32(x) => x.shape(),
+        }
+    }
+
+    /// Writes one observation's entries in row-major order, and refuses any that is not finite.
+    pub(crate) fn read(&self, row: usize, entries: &mut [f64]) -> Result<()> {
+        match self {
+            Self::F64(x) => widen(x, row, entries),
+            Self::F32(x) => widen(x, row, entries),
+        }
+        if largest_bits(entries) <= LARGEST.to_bits() {
+            return Ok(());
+        }
+        let observation = ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
+        let on_diagonal = |index: &IxDyn| index.ndim() == 2 && index[0] == index[1];
+        for (index, &value) in observation.indexed_iter() {
+            let hint = match value.is_infinite() && on_diagonal(&index) {
+                true => "; the diagonal of a Fisher-transformed correlation matrix is infinite, and can be set to 0",
+                false => "",
+            };
+            check_value("X", &[&[row], index.slice()].concat(), value, hint)?;
+        }
+        Ok(())
+    }
+}
+
+#[multiversion::multiversion(targets = "simd")]
+fn largest_bits(entries: &[f64]) -> u64 {
+    entries.iter().fold(0, |largest, value| value.abs().to_bits().max(largest))
+}
+
+fn widen<T: Copy + Into<f64>>(x: &ArrayViewD<T>, row: usize, entries: &mut [f64]) {
+    let length = entries.len();
+    if let Some(all) = x.as_slice() {
+        entries.iter_mut().zip(&all[row * length..]).for_each(|(entry, &value)| *entry = value.into());
+    } else if x.ndim() == 2 {
+        entries.iter_mut().enumerate().for_each(|(j, entry)| *entry = x[[row, j]].into());
+    } else {
+        let mut target = ArrayViewMut::from_shape(&x.shape()[1..], entries).expect("one observation");
+        target.zip_mut_with(&x.index_axis(Axis(0), row), |entry, &value| *entry = value.into());
+    }
+}
+
+fn check_value(name: &str, index: &[usize], value: f64, hint: &str) -> Result<()> {
+    ensure!(!value.is_nan(), "{name} contains NaN at {index:?}");
+    ensure!(value.is_finite(), "{name} contains infinity at {index:?}{hint}");
+    ensure!(value.abs() <= LARGEST, "{name} contains {value:e} at {index:?}; rescale it to below {LARGEST:e}");
+    Ok(())
+}
+
+/// Refuses NaN, infinity and sizes that would overflow, naming the first such entry.
+pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -> Result<()> {
+    if max_abs(&array) <= LARGEST {
+        return Ok(());
+    }
+    array.into_dyn().indexed_iter().try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
+}

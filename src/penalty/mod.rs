@@ -1,0 +1,123 @@
+//! The penalty: an entrywise term plus any number of matrix norms. It knows no solver.
+
+pub mod entrywise;
+pub mod matrix;
+pub mod spectral;
+
+use ndarray::{Array1, Array2, ArrayD, Axis, Ix2};
+
+use self::entrywise::Entrywise;
+use self::matrix::{MatrixNorm, Shrunk};
+use crate::error::Result;
+use crate::layout::Layout;
+
+/// The strength of each penalty.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Alphas {
+    /// Multiplies the nuclear norm; for order three and up, the mean of the unfoldings' norms.
+    pub nuclear: f64,
+    /// Multiplies the sum of absolute entries.
+    pub l1: f64,
+    /// Multiplies half the sum of squared entries.
+    pub l2: f64,
+}
+
+/// What `alpha_l1` multiplies.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sparsity {
+    /// A weight for each entry. `None` is one everywhere.
+    pub weights: Option<ArrayD<f64>>,
+    /// For the quadratic model: an interaction enters only with both its main effects.
+    pub hierarchical: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Penalty {
+    pub entrywise: Entrywise,
+    pub norms: Vec<MatrixNorm>,
+}
+
+/// A coefficient with the structure that proximal steps gave it.
+pub struct Sharp {
+    pub coef: Array1<f64>,
+    /// The largest rank among the nuclear terms, if there are any.
+    pub rank: Option<usize>,
+}
+
+impl Penalty {
+    pub fn new(layout: &Layout, alphas: Alphas, sparsity: &Sparsity) -> Result<Self> {
+        let mut weights = sparsity.weights.clone().unwrap_or_else(|| ArrayD::ones(layout.shape()));
+        let mut norms = Vec::new();
+        if alphas.nuclear > 0.0 {
+            // A matrix's two unfoldings have the same norm.
+            let modes = if weights.ndim() > 2 { weights.ndim() } else { 1 };
+            for mode in 0..modes {
+                norms.push(MatrixNorm::nuclear(layout, mode, alphas.nuclear / modes as f64)?);
+            }
+        }
+        if sparsity.hierarchical && alphas.l1 > 0.0 {
+            norms.push(MatrixNorm::hierarchy(layout, alphas.l1)?);
+            // A lasso on the main effects could remove one while its interactions stay.
+            let mut matrix = weights.view_mut().into_dimensionality::<Ix2>().expect("a quadratic model");
+            (0..2).for_each(|axis| matrix.index_axis_mut(Axis(axis), 0).fill(0.0));
+        }
+        let l1 = layout.pack(weights.view()) * alphas.l1;
+        Ok(Self { entrywise: Entrywise { l1, ridge: alphas.l2 }, norms })
+    }
+
+    /// Whether the lasso is all there is.
+    pub fn is_polyhedral(&self) -> bool {
+        self.norms.is_empty() && self.entrywise.ridge == 0.0
+    }
+
+    /// The coordinates that no term touches.
+    pub fn free_coordinates(&self) -> Vec<usize> {
+        let l1 = &self.entrywise.l1;
+        (0..l1.len()).filter(|&j| self.is_polyhedral() && l1[j] == 0.0).collect()
+    }
+
+    pub fn value(&self, coef: &Array1<f64>) -> Result<f64> {
+        self.norms.iter().try_fold(self.entrywise.value(coef), |sum, norm| Ok(sum + norm.value(coef)?))
+    }
+
+    /// One coefficient from each term's own copy: exact zeros where there is a lasso, and otherwise
+    /// the exact rank.
+    pub fn merge(&self, sparse: &Array1<f64>, shrunk: &[Shrunk]) -> Sharp {
+        let lasso = self.entrywise.l1.iter().any(|&weight| weight > 0.0);
+        let mut coef = match (self.norms.as_slice(), shrunk) {
+            ([norm, ..], [copy, ..]) if !lasso => norm.lower(&copy.matrix),
+            _ => sparse.clone(),
+        };
+        for (norm, copy) in self.norms.iter().zip(shrunk) {
+            norm.drop_empty_groups(&copy.matrix, &mut coef);
+        }
+        let ranks = shrunk.iter().filter_map(|copy| Some(copy.spectrum.as_ref()?.rank()));
+        Sharp { coef, rank: ranks.max() }
+    }
+
+    /// What is left of `gradient` after each matrix norm has taken its multiplier.
+    pub fn remainder(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Array1<f64> {
+        self.norms.iter().zip(multipliers).fold(gradient.clone(), |rest, (norm, taken)| rest - norm.lower(taken))
+    }
+
+    /// An upper bound on the dual norm of `gradient`, the ridge aside: dividing by it gives a
+    /// subgradient at zero. `multipliers` guess the matrix norms' shares, and only affect tightness.
+    pub fn dual_norm(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Result<f64> {
+        if self.norms.is_empty() {
+            return Ok(self.entrywise.dual_norm(gradient));
+        }
+        let excess = self.entrywise.excess(&self.remainder(gradient, multipliers));
+        let total: f64 = self.norms.iter().map(|norm| norm.alpha).sum();
+        self.norms.iter().zip(multipliers).try_fold(1.0, |largest: f64, (norm, multiplier)| {
+            let share = norm.lift(&excess) * (norm.alpha / total) + multiplier;
+            Ok(largest.max(norm.dual_norm(&share)?))
+        })
+    }
+
+    /// An upper bound on the convex conjugate at `gradient`, which is finite when there is a ridge.
+    pub fn conjugate(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Result<f64> {
+        let feasible = self.norms.iter().zip(multipliers).map(|(norm, m)| Ok(m / norm.dual_norm(m)?.max(1.0)));
+        let excess = self.entrywise.excess(&self.remainder(gradient, &feasible.collect::<Result<Vec<_>>>()?));
+        Ok(excess.dot(&excess) / (2.0 * self.entrywise.ridge))
+    }
+}

@@ -1,0 +1,111 @@
+//! The incremental proximal loop of Lu, Zhu and Lian, step for step.
+
+use ndarray::{Array1, ArrayD};
+use rand::SeedableRng;
+use rand_distr::{Distribution, StandardNormal};
+use rand_pcg::Pcg64;
+
+use crate::error::{Result, ensure};
+use crate::layout::Layout;
+use crate::linalg::vector::norm;
+use crate::penalty::Sharp;
+use crate::problem::{Dual, Problem, Solution, Stop};
+
+/// The options of the published loop. The defaults are the paper's.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Incremental {
+    /// The length of every step. `None` adapts it: the distance travelled over the root of the
+    /// summed squared subgradients (Ivgi, Hinder and Carmon, 2023), which needs no tuning.
+    pub step_size: Option<f64>,
+    /// The first coefficient, on the scale that is penalised. `None` draws standard normal entries.
+    pub start: Option<ArrayD<f64>>,
+    /// The seed of that draw.
+    pub seed: u64,
+    /// Stop once an iteration lowers the objective by less than this. `None` goes on until the gap
+    /// closes, and returns the best iterate. An adaptive step always does so.
+    pub min_decrease: Option<f64>,
+}
+
+impl Default for Incremental {
+    fn default() -> Self {
+        Self { step_size: Some(0.1), start: None, seed: 0, min_decrease: Some(1e-5) }
+    }
+}
+
+impl Incremental {
+    pub(crate) fn first_coef(&self, layout: &Layout) -> Result<Array1<f64>> {
+        let (step, decrease) = (self.step_size.unwrap_or(1.0), self.min_decrease.unwrap_or(0.0));
+        ensure!(step > 0.0 && step.is_finite(), "step_size must be positive and finite, got {step}");
+        ensure!(!decrease.is_nan(), "min_decrease must be a number, got NaN");
+        let Some(start) = &self.start else {
+            let mut random = Pcg64::seed_from_u64(self.seed);
+            let drawn = ArrayD::from_shape_simple_fn(layout.shape(), || StandardNormal.sample(&mut random));
+            return Ok(layout.pack(drawn.view()));
+        };
+        ensure!(start.shape() == layout.shape(), "start must have shape {:?}, got {:?}", layout.shape(), start.shape());
+        ensure!(start.iter().all(|entry| entry.is_finite()), "start contains NaN or infinity");
+        Ok(layout.pack(start.view()))
+    }
+
+    /// The loop has no bound of its own, so its gap is measured against `bound`.
+    pub(crate) fn solve(&self, problem: Problem, start: Array1<f64>, bound: Dual, stop: Stop) -> Result<Solution> {
+        let Problem { design, basis, response, loss, penalty } = problem;
+        let min_decrease = self.step_size.and(self.min_decrease);
+        let mut adaptive = AdaptiveStep::new(&problem, &start);
+        let mut current = problem.primal(Sharp { coef: start, rank: None }, Array1::zeros(basis.len()))?;
+        let mut best = Solution { primal: current.clone(), dual: bound, iterations: 0 };
+        let mut objective = problem.gap(&current, &best.dual).objective;
+        let mut lowest = objective;
+        while best.iterations < stop.max_iter {
+            stop.control.check()?;
+            best.iterations += 1;
+            let step = self.step_size.unwrap_or(adaptive.step);
+            let (mut coef, mut unpenalised) = (current.coef, current.unpenalised);
+            for term in &penalty.norms {
+                coef = term.lower(&term.prox(&term.lift(&coef), step)?.matrix);
+            }
+            coef = penalty.entrywise.prox(&coef, step);
+            let slopes = (&response.y - problem.fitted(&coef, &unpenalised)).mapv(|r| loss.subgradient(r));
+            let descent = (design.adjoint(&(&slopes * &response.weights)), basis.coordinates(&slopes, &response.weights));
+            coef.scaled_add(step, &descent.0);
+            unpenalised.scaled_add(step, &descent.1);
+            adaptive.record(&coef, &unpenalised, norm(&descent.0).hypot(norm(&descent.1)));
+            ensure!(norm(&coef).is_finite(), "the incremental loop diverged; lower step_size from {step}");
+
+            current = problem.primal(Sharp { coef, rank: None }, unpenalised)?;
+            let gap = problem.gap(&current, &best.dual);
+            if min_decrease.is_some() || gap.objective < lowest {
+                (best.primal, lowest) = (current.clone(), gap.objective);
+            }
+            if min_decrease.map_or(gap.relative <= stop.tol, |least| objective - gap.objective < least) {
+                break;
+            }
+            objective = gap.objective;
+        }
+        Ok(best)
+    }
+}
+
+/// "Distance over gradients": the step grows while the iterates travel, and decays once they circle.
+struct AdaptiveStep {
+    step: f64,
+    start: Array1<f64>,
+    farthest: f64,
+    gradient_squares: f64,
+}
+
+impl AdaptiveStep {
+    fn new(problem: &Problem, start: &Array1<f64>) -> Self {
+        let row_size = problem.design.row_norms().dot(&problem.response.weights).max(f64::MIN_POSITIVE);
+        let farthest = 1e-3 * (norm(start) + problem.response.spread / row_size.max(1.0));
+        Self { step: 0.0, start: start.clone(), farthest, gradient_squares: 0.0 }
+    }
+
+    fn record(&mut self, coef: &Array1<f64>, unpenalised: &Array1<f64>, gradient: f64) {
+        self.farthest = self.farthest.max(norm(&(coef - &self.start)).hypot(norm(unpenalised)));
+        self.gradient_squares += gradient * gradient;
+        if self.gradient_squares > 0.0 {
+            self.step = self.farthest / self.gradient_squares.sqrt();
+        }
+    }
+}

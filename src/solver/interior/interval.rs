@@ -1,0 +1,133 @@
+//! Terms whose dual variables lie in intervals: the check loss and the lasso.
+
+use ndarray::{Array1, Array2};
+
+use super::barrier::{Barrier, Lengths, Target, centred_slacks};
+use crate::error::Result;
+
+/// How a term's values depend on the unknowns.
+pub trait LinearMap {
+    fn forward(&self, unknowns: &Array1<f64>) -> Array1<f64>;
+    fn adjoint(&self, values: &Array1<f64>) -> Array1<f64>;
+    /// Adds `Aᵀ diag(weights) A` to the upper triangle of `total`.
+    fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>);
+}
+
+/// One value's variables, or their changes. In the end `value = positive − negative`.
+#[derive(Clone, Copy, Default)]
+struct Pair {
+    value: f64,
+    positive: f64,
+    negative: f64,
+    dual: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    at: Pair,
+    change: Pair,
+    /// `high − dual` and `dual − low`, kept apart since either may be far below the dual's rounding.
+    headroom: f64,
+    legroom: f64,
+    curvature: f64,
+    /// The changes in the two parts if the dual stood still.
+    drift: [f64; 2],
+}
+
+impl Entry {
+    /// The dual's change when the value changes by `change`.
+    fn dual_change(&self, change: f64) -> f64 {
+        let Pair { value, positive, negative, .. } = self.at;
+        self.curvature * (change + (value - positive + negative) - self.drift[0] + self.drift[1])
+    }
+}
+
+pub struct Intervals<M> {
+    pub map: M,
+    entries: Vec<Entry>,
+}
+
+impl<M: LinearMap> Intervals<M> {
+    /// Starts on the central path. `terms` gives each value with the ends of its dual's interval.
+    pub fn new(map: M, terms: impl Iterator<Item = (f64, f64, f64)>, mu: f64) -> Self {
+        let entry = |(value, low, high): (f64, f64, f64)| {
+            let (headroom, legroom) = centred_slacks(value, high - low, mu);
+            let at = Pair { value, positive: mu / headroom, negative: mu / legroom, dual: high - headroom };
+            Entry { at, headroom, legroom, ..Entry::default() }
+        };
+        Self { map, entries: terms.map(entry).collect() }
+    }
+
+    pub fn duals(&self) -> Array1<f64> {
+        self.entries.iter().map(|entry| entry.at.dual).collect()
+    }
+
+    pub fn curvatures(&self) -> Array1<f64> {
+        self.entries.iter().map(|entry| entry.curvature).collect()
+    }
+
+    /// Computes the curvatures, without adding them to a Hessian.
+    pub fn linearise(&mut self) {
+        for entry in &mut self.entries {
+            entry.curvature = 1.0 / (entry.at.positive / entry.headroom + entry.at.negative / entry.legroom);
+        }
+    }
+}
+
+impl<M: LinearMap> Barrier for Intervals<M> {
+    fn degree(&self) -> usize {
+        2 * self.entries.len()
+    }
+
+    fn add_hessian(&mut self, hessian: &mut Array2<f64>) -> Result<()> {
+        self.linearise();
+        self.map.add_gram(hessian, &self.curvatures());
+        Ok(())
+    }
+
+    fn gradient(&mut self, target: Target) -> Array1<f64> {
+        let duals = self.entries.iter_mut().map(|entry| {
+            let bend = if target.corrected { entry.change.dual } else { 0.0 };
+            entry.drift = [
+                (target.mu + entry.change.positive * bend) / entry.headroom - entry.at.positive,
+                (target.mu - entry.change.negative * bend) / entry.legroom - entry.at.negative,
+            ];
+            entry.at.dual + entry.dual_change(0.0)
+        });
+        self.map.adjoint(&duals.collect())
+    }
+
+    fn respond(&mut self, change: &Array1<f64>) -> Result<Lengths> {
+        // The fastest relative fall of any primal part, and of any slack.
+        let (mut primal, mut dual) = (0.0_f64, 0.0_f64);
+        for (entry, &value) in self.entries.iter_mut().zip(&self.map.forward(change)) {
+            let step = entry.dual_change(value);
+            let (up, down) = (step / entry.headroom, -step / entry.legroom);
+            let positive = entry.drift[0] + entry.at.positive * up;
+            let negative = entry.drift[1] + entry.at.negative * down;
+            entry.change = Pair { value, positive, negative, dual: step };
+            primal = primal.max(-positive / entry.at.positive).max(-negative / entry.at.negative);
+            dual = dual.max(up).max(down);
+        }
+        Ok(Lengths { primal: primal.abs().recip(), dual: dual.abs().recip() })
+    }
+
+    fn complementarity(&self, Lengths { primal, dual }: Lengths) -> f64 {
+        let products = |Entry { at, change, headroom, legroom, .. }: &Entry| {
+            (at.positive + primal * change.positive) * (headroom - dual * change.dual)
+                + (at.negative + primal * change.negative) * (legroom + dual * change.dual)
+        };
+        self.entries.iter().map(products).sum()
+    }
+
+    fn advance(&mut self, Lengths { primal, dual }: Lengths) {
+        for Entry { at, change, headroom, legroom, .. } in &mut self.entries {
+            at.value += primal * change.value;
+            at.positive += primal * change.positive;
+            at.negative += primal * change.negative;
+            at.dual += dual * change.dual;
+            *headroom -= dual * change.dual;
+            *legroom += dual * change.dual;
+        }
+    }
+}

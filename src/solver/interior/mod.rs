@@ -1,0 +1,184 @@
+//! A primal-dual interior-point method with Mehrotra's predictor and corrector.
+//!
+//! It takes 10 to 30 iterations however the data are conditioned, and each factorises a matrix
+//! with a row for every unknown. So this is the method for few unknowns, and the last resort.
+
+mod barrier;
+mod cone;
+mod interval;
+mod maps;
+
+use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
+
+use self::barrier::{Barrier, Lengths, Target};
+use self::cone::Cone;
+use self::interval::{Intervals, LinearMap};
+use self::maps::{Residuals, Selection, split};
+use crate::error::{Error, Result};
+use crate::knob;
+use crate::linalg::Cholesky;
+use crate::loss::Loss;
+use crate::penalty::entrywise::soft_threshold;
+use crate::problem::{Dual, Primal, Problem, Solution, Stop};
+
+const MAX_ITERATIONS: usize = 100;
+/// Once the complementarity is this far below the gap, only rounding is left to fight.
+const EXHAUSTED: f64 = 1e-7;
+const STILL: Lengths = Lengths { primal: 0.0, dual: 0.0 };
+
+/// Returns the better of `start` and what the method reaches from it.
+pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
+    let mut best = Solution { iterations: 0, ..start.clone() };
+    let mut gap = problem.gap(&best.primal, &best.dual);
+    let mut iterate = Iterate::new(problem, &start.primal, gap.robust_objective)?;
+    let last = stop.max_iter.min(MAX_ITERATIONS);
+    for iteration in 1..=last {
+        stop.control.check()?;
+        // A failed step has run out of digits; the point before it still stands.
+        let failed = iterate.step().is_err();
+        let left = iterate.complementarity(STILL);
+        best.iterations = iteration;
+        if knob("V", 0.0) > 0.0 { eprintln!("ipm {iteration} {:.1e} {:.1e} {failed} n={}", left / gap.robust_objective, gap.relative, problem.dim().0); }
+        if failed || iteration == last || left <= 2.0 * stop.tol * gap.robust_objective {
+            let (primal, dual) = iterate.candidate()?;
+            gap = problem.improve(&mut best, primal, dual);
+            if failed || gap.relative <= stop.tol || left <= EXHAUSTED * gap.robust {
+                break;
+            }
+        }
+    }
+    Ok(best)
+}
+
+struct Iterate<'a> {
+    problem: Problem<'a>,
+    unknowns: Array1<f64>,
+    /// The check loss. The squared loss is smooth and needs no barrier.
+    rows: Option<Intervals<Residuals<'a>>>,
+    lasso: Intervals<Selection>,
+    /// The cones of each matrix norm.
+    cones: Vec<Vec<Cone>>,
+    /// The Hessian of the smooth terms.
+    smooth: Array2<f64>,
+    /// The loss's curvature along each coordinate, roughly.
+    curvatures: Array1<f64>,
+}
+
+impl<'a> Iterate<'a> {
+    fn new(problem: Problem<'a>, start: &Primal, objective: f64) -> Result<Self> {
+        let Problem { penalty, response, .. } = problem;
+        let unknowns = concatenate![Axis(0), start.coef, start.unpenalised];
+        let (observations, size) = problem.dim();
+        let mu = knob("MU", 1.0) * objective / (size + if problem.loss == Loss::Squared { 0 } else { observations }) as f64;
+
+        let mut smooth = Array2::zeros((size, size));
+        smooth.diag_mut().slice_mut(s![..start.coef.len()]).fill(penalty.entrywise.ridge);
+        let mut curvatures = problem.design.column_squares(&response.weights).mapv(|square| square.max(1e-300));
+        let rows = match problem.loss {
+            Loss::Check(level) => {
+                curvatures /= objective;
+                let terms = start.residuals.iter().zip(&response.weights).map(|(&r, w)| (r, w * (level - 1.0), w * level));
+                Some(Intervals::new(Residuals(problem), terms, mu))
+            }
+            Loss::Squared => {
+                problem.add_column_gram(&mut smooth, &response.weights);
+                None
+            }
+        };
+
+        let l1 = &penalty.entrywise.l1;
+        let chosen: Vec<usize> = (0..l1.len()).filter(|&j| l1[j] > 0.0).collect();
+        let terms = chosen.clone().into_iter().map(|j| (unknowns[j], -l1[j], l1[j]));
+        let lasso = Intervals::new(Selection { chosen, unknowns: size }, terms, mu);
+        let cones = penalty.norms.iter().map(|term| term.bands().into_iter().map(|band| Cone::new(term, band, &unknowns, mu)).collect());
+        Ok(Self { problem, cones: cones.collect::<Result<_>>()?, unknowns, rows, lasso, smooth, curvatures })
+    }
+
+    fn barriers(&mut self) -> impl Iterator<Item = &mut (dyn Barrier + 'a)> {
+        let rows = self.rows.iter_mut().map(|rows| rows as &mut dyn Barrier);
+        let cones = self.cones.iter_mut().flatten().map(|cone| cone as &mut dyn Barrier);
+        rows.chain([&mut self.lasso as &mut dyn Barrier]).chain(cones)
+    }
+
+    fn complementarity(&mut self, lengths: Lengths) -> f64 {
+        self.barriers().map(|barrier| barrier.complementarity(lengths)).sum()
+    }
+
+    /// The dual variable `u` of the loss.
+    fn row_duals(&self) -> Array1<f64> {
+        let response = self.problem.response;
+        let smooth = || (Residuals(self.problem).forward(&self.unknowns) + &response.y) * &response.weights;
+        self.rows.as_ref().map_or_else(smooth, Intervals::duals)
+    }
+
+    fn step(&mut self) -> Result<()> {
+        let mut hessian = self.smooth.clone();
+        self.barriers().try_for_each(|barrier| barrier.add_hessian(&mut hessian))?;
+        let factor = factorise(hessian)?;
+
+        let now = self.complementarity(STILL);
+        let (_, reach) = self.direction(&factor, Target { mu: 0.0, corrected: false }, 1.0)?;
+        let centring = (self.complementarity(reach) / now).clamp(0.0, 1.0).powf(knob("SIG", 3.0));
+        let degree: usize = self.barriers().map(|barrier| barrier.degree()).sum();
+        let target = Target { mu: centring * now / degree as f64, corrected: true };
+        let caution = 0.9 + 0.09 * reach.primal.min(reach.dual);
+        let (change, lengths) = self.direction(&factor, target, caution)?;
+
+        self.unknowns.scaled_add(lengths.primal, &change);
+        self.barriers().for_each(|barrier| barrier.advance(lengths));
+        Ok(())
+    }
+
+    /// The Newton direction to `target`, and the lengths that go `caution` of the way to the boundary.
+    fn direction(&mut self, factor: &Cholesky, target: Target, caution: f64) -> Result<(Array1<f64>, Lengths)> {
+        let ridge = self.problem.penalty.entrywise.ridge;
+        let mut gradient = &self.unknowns * ridge;
+        gradient.slice_mut(s![self.problem.design.dim().1..]).fill(0.0);
+        if self.rows.is_none() {
+            gradient += &Residuals(self.problem).adjoint(&self.row_duals());
+        }
+        self.barriers().for_each(|barrier| gradient += &barrier.gradient(target));
+        let change = factor.solve(-gradient);
+        if !change.sum().is_finite() {
+            return Err(Error::Numerical("the Newton direction is not finite".into()));
+        }
+        let whole = Lengths { primal: caution.recip(), dual: caution.recip() };
+        let reach = self.barriers().try_fold(whole, |reach, barrier| Ok(reach.min(barrier.respond(&change)?)))?;
+        let (primal, dual) = (caution * reach.primal, caution * reach.dual);
+        // Smooth terms tie the dual variables to the unknowns, so both must move together.
+        let tied = self.rows.is_none() || ridge > 0.0;
+        Ok((change, if tied { Lengths { primal: primal.min(dual), dual: primal.min(dual) } } else { Lengths { primal, dual } }))
+    }
+
+    /// An interior point has no exact zeros. One short proximal step gives them, and the rank.
+    fn candidate(&self) -> Result<(Primal, Dual)> {
+        let Problem { penalty, response, .. } = self.problem;
+        let (coef, unpenalised) = split(&self.problem, &self.unknowns);
+        let lasso_duals = split(&self.problem, &self.lasso.map.adjoint(&self.lasso.duals())).0;
+        let sparse = Zip::from(&coef).and(&lasso_duals).and(&penalty.entrywise.l1).and(&self.curvatures).map_collect(
+            |&c, dual, &l1, curvature| if soft_threshold(c * curvature + dual, l1) == 0.0 { 0.0 } else { c },
+        );
+        let multipliers: Vec<Array2<f64>> = (self.cones.iter())
+            .map(|cones| {
+                let bands: Vec<_> = cones.iter().map(Cone::multiplier).collect();
+                let views: Vec<_> = bands.iter().map(|band| band.view()).collect();
+                crate::linalg::row_major(concatenate(Axis(0), &views).expect("bands of one width"))
+            })
+            .collect();
+        let step = self.curvatures.mean().unwrap_or(1.0).recip();
+        let shrunk = penalty.norms.iter().zip(&multipliers).map(|(term, m)| term.prox(&(m * step + term.lift(&coef)), step));
+        let primal = self.problem.primal(penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?), unpenalised)?;
+        let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
+        Ok((primal, dual))
+    }
+}
+
+/// Factorises the Hessian, stiffening its diagonal as little as rounding allows.
+fn factorise(hessian: Array2<f64>) -> Result<Cholesky> {
+    let stiffened = |share: f64| {
+        let mut hessian = hessian.clone();
+        hessian.diag_mut().mapv_inplace(|entry| entry * (1.0 + share));
+        Cholesky::new(hessian)
+    };
+    [0.0, 1e-14, 1e-12, 1e-10].into_iter().find_map(stiffened).ok_or(Error::Numerical("the Hessian is singular".into()))
+}

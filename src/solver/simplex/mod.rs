@@ -1,0 +1,142 @@
+//! The exact solver for the check loss with a lasso or no penalty, which is a linear programme.
+//!
+//! Only a working set of columns is stored. One product with the whole design then shows which
+//! others should join it.
+
+mod edges;
+mod vertex;
+
+use ndarray::{Array1, Axis, concatenate, s};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+use self::vertex::{Programme, Vertex};
+use crate::error::Result;
+use crate::knob;
+use crate::linalg::{self, vector::scale_rows};
+use crate::penalty::Sharp;
+use crate::problem::{Problem, Solution, Stop};
+
+/// Ties would make the method cycle, so `y` is jittered by this many spreads while the vertex is
+/// sought. The answer is that vertex for the true `y`; if it is not optimal, the next size is tried.
+const JITTERS: [f64; 3] = [1e-8, 1e-11, 1e-14];
+/// A relative gap that only rounding explains.
+pub const EXACT: f64 = 1e-10;
+
+/// Every coordinate must have a positive lasso weight; the free ones belong in the basis.
+pub fn solve(problem: Problem, level: f64, start: &Solution, stop: Stop) -> Result<Solution> {
+    let response = problem.response;
+    let mut search = Search::new(problem, level, start);
+    let mut random = Pcg64::seed_from_u64(0);
+    let noise = Array1::from_shape_simple_fn(response.y.len(), || random.random_range(-1.0..1.0));
+    let mut best = problem.origin();
+    for jitter in JITTERS {
+        let y = &noise * (jitter * response.spread) + &response.y;
+        let (coef, unpenalised, slopes) = search.run(&y, stop)?;
+        let primal = problem.primal(Sharp { coef, rank: None }, unpenalised)?;
+        let dual = problem.dual(slopes, Vec::new(), &primal)?;
+        let found = Solution { primal, dual, iterations: search.steps };
+        let gap = |solution: &Solution| problem.gap(&solution.primal, &solution.dual).robust;
+        if jitter == JITTERS[0] || gap(&found) < gap(&best) {
+            best = found;
+        }
+        if problem.is_solved(&best, EXACT) {
+            break;
+        }
+    }
+    Ok(best)
+}
+
+/// The current point, in terms of all the columns: the unpenalised ones, then the coordinates.
+struct Search<'a> {
+    problem: Problem<'a>,
+    level: f64,
+    /// The weighted length of each column.
+    lengths: Array1<f64>,
+    coef: Array1<f64>,
+    basic: Vec<usize>,
+    rows: Vec<usize>,
+    /// `Xᵀu` at the latest dual point.
+    gradient: Array1<f64>,
+    steps: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(problem: Problem<'a>, level: f64, start: &Solution) -> Self {
+        let (free, primal) = (problem.basis.len(), &start.primal);
+        let lengths = problem.design.column_squares(&problem.response.weights).sqrt();
+        let coef = concatenate![Axis(0), primal.unpenalised, primal.coef];
+
+        // A start that is itself a vertex keeps its constraints.
+        let mut basic: Vec<usize> = (0..coef.len()).filter(|&j| j < free || coef[j] != 0.0).collect();
+        let interpolated = |&i: &usize| primal.residuals[i].abs() <= 1e-11 * problem.response.spread;
+        let mut rows: Vec<usize> = (0..primal.residuals.len()).filter(interpolated).collect();
+        if rows.len() != basic.len() {
+            (basic, rows) = (Vec::new(), Vec::new());
+        }
+        let lengths = concatenate![Axis(0), Array1::ones(free), lengths];
+        Self { problem, level, lengths, coef, basic, rows, gradient: start.dual.gradient.clone(), steps: 0 }
+    }
+
+    /// The columns in use, and the others that come nearest to being worth their penalty.
+    fn working_set(&self) -> Vec<usize> {
+        let (free, l1) = (self.problem.basis.len(), &self.problem.penalty.entrywise.l1);
+        let mut used: Vec<bool> = self.coef.indexed_iter().map(|(j, &coef)| j < free || coef != 0.0).collect();
+        self.basic.iter().for_each(|&j| used[j] = true);
+        let (mut working, mut others): (Vec<usize>, Vec<usize>) = (0..used.len()).partition(|&j| used[j]);
+        let worth = |j: usize| self.gradient[j - free].abs() / l1[j - free];
+        others.retain(|&j| worth(j) > 0.0 && self.lengths[j] > 0.0);
+        let room = knob("ROOM", 50.0) as usize + (working.len() as f64 * knob("ROOMK", 0.5)) as usize;
+        if others.len() > room {
+            others.select_nth_unstable_by(room, |&a, &b| worth(b).total_cmp(&worth(a)));
+            others.truncate(room);
+        }
+        working.extend(others);
+        working.sort_unstable();
+        working
+    }
+
+    /// Finds the optimal vertex for the jittered `y`. Returns its `θ` and `γ` for the true one, and the slopes.
+    fn run(&mut self, y: &Array1<f64>, stop: Stop) -> Result<(Array1<f64>, Array1<f64>, Array1<f64>)> {
+        let Problem { design, basis, response, penalty, .. } = self.problem;
+        let (free, weights, l1) = (basis.len(), &response.weights, &penalty.entrywise.l1);
+        let all_l1 = concatenate![Axis(0), Array1::zeros(free), *l1];
+        let mut idle_rounds = 0;
+        loop {
+            let working = self.working_set();
+            let lengths = self.lengths.select(Axis(0), &working);
+            let coordinates: Vec<usize> = working[free..].iter().map(|j| j - free).collect();
+            let penalised = scale_rows(&design.columns(&coordinates), &lengths.slice(s![free..]).recip());
+            let columns = linalg::row_major(concatenate![Axis(0), basis.vectors, penalised]);
+            let programme = Programme { columns, l1: all_l1.select(Axis(0), &working) / &lengths, y, weights, level: self.level };
+
+            let basic = self.basic.iter().filter_map(|j| working.binary_search(j).ok()).collect();
+            let mut vertex = Vertex::new(&programme, self.coef.select(Axis(0), &working) * &lengths, basic, &self.rows);
+            // Starting afresh now and then sheds the rounding that exchanges gather.
+            let budget = stop.after(self.steps).max_iter.min(200 + 2 * working.len());
+            let steps = vertex.descend(Stop { max_iter: budget, ..stop })?;
+            self.steps += steps;
+            self.basic = vertex.edges.basic.iter().map(|&k| working[k]).collect();
+            self.rows = vertex.edges.rows();
+            let spread_out = |coef: Array1<f64>| {
+                let mut all = Array1::zeros(self.lengths.len());
+                working.iter().zip(coef / &lengths).for_each(|(&j, value)| all[j] = value);
+                all
+            };
+            self.coef = spread_out(vertex.coef.clone());
+
+            let duals = vertex.duals();
+            self.gradient = design.adjoint(&duals);
+            let wanted = |j: usize| self.gradient[j].abs() > l1[j] + 1e-12 * self.lengths[free + j];
+            let complete = (0..l1.len()).all(|j| !wanted(j) || working.binary_search(&(free + j)).is_ok());
+            if knob("V", 0.0) > 0.0 { eprintln!("simplex n={} w={} k={} steps={steps}", y.len(), working.len(), self.rows.len()); }
+            idle_rounds = if steps == 0 { idle_rounds + 1 } else { 0 };
+            if (complete && steps < budget) || idle_rounds > 2 || self.steps >= stop.max_iter {
+                // With ties a basic coefficient can be zero but for rounding.
+                let noise = 1e-13 * response.spread;
+                let exact = spread_out(vertex.interpolating(&response.y).mapv(|coef| if coef.abs() > noise { coef } else { 0.0 }));
+                return Ok((exact.slice(s![free..]).to_owned(), exact.slice(s![..free]).to_owned(), duals / weights));
+            }
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The simplex method on stored columns: steepest edges, and steps that pass many vertices at once.
+
+use ndarray::{Array1, Array2, Axis};
+
+use super::edges::{Edges, Pin};
+use crate::error::Result;
+use crate::linalg::product;
+use crate::linalg::vector::{add_scaled, flat, flat_mut};
+use crate::problem::Stop;
+
+/// An edge descends if its slope is below minus this, for unit length.
+const FLAT: f64 = 1e-12;
+/// A constraint that moves less than this, for an edge of unit length, is no safe pivot.
+const SMALLEST_PIVOT: f64 = 1e-10;
+
+/// `minimise Σ weights_i ρ(y_i − Σ_j coef_j columns_ji) + Σ l1_j |coef_j|`.
+pub struct Programme<'a> {
+    /// As rows, each of about unit weighted length.
+    pub columns: Array2<f64>,
+    pub l1: Array1<f64>,
+    pub y: &'a Array1<f64>,
+    pub weights: &'a Array1<f64>,
+    pub level: f64,
+}
+
+/// A point with the constraints that hold there. It is a vertex once every pinned column is
+/// penalised and held at zero; before that, a column can be held anywhere.
+pub struct Vertex<'a> {
+    programme: &'a Programme<'a>,
+    pub coef: Array1<f64>,
+    pub edges: Edges,
+    residuals: Array1<f64>,
+    /// The loss's weighted slope at each residual, and zero at interpolated rows.
+    duals: Array1<f64>,
+    /// The side of zero on which each basic coefficient lies, and zero for the others.
+    signs: Array1<f64>,
+    /// The objective's gradient, without the terms of the pins.
+    gradient: Array1<f64>,
+}
+
+/// A kink that lies `distance` along an edge and raises the objective's slope by `rise`.
+#[derive(Clone, Copy)]
+struct Kink {
+    distance: f64,
+    rise: f64,
+    pin: Pin,
+}
+
+impl<'a> Vertex<'a> {
+    /// The point at which the `basic` columns interpolate `rows` and the others keep their `coef`.
+    /// With no such point, every column is held at `coef`.
+    pub fn new(programme: &'a Programme<'a>, coef: Array1<f64>, basic: Vec<usize>, rows: &[usize]) -> Self {
+        let Programme { columns, l1, y, weights, level } = programme;
+        let trusted = |edges: &Edges| (0..rows.len()).all(|edge| edges.direction(edge).iter().all(|entry| entry.abs() < 1e11));
+        let edges = Edges::new(columns, basic, rows).filter(trusted).or_else(|| Edges::new(columns, Vec::new(), &[]));
+        let (observations, width) = (y.len(), coef.len());
+        let mut vertex = Self {
+            programme,
+            coef,
+            edges: edges.expect("an empty basis is never singular"),
+            residuals: Array1::zeros(observations),
+            duals: Array1::zeros(observations),
+            signs: Array1::zeros(width),
+            gradient: Array1::zeros(width),
+        };
+        vertex.coef = vertex.interpolating(y);
+        vertex.residuals = *y - product(columns.t(), &vertex.coef);
+        vertex.duals = vertex.residuals.mapv(|residual| level - f64::from(residual < 0.0)) * *weights;
+        vertex.edges.rows().into_iter().for_each(|i| vertex.duals[i] = 0.0);
+        vertex.edges.basic.iter().for_each(|&j| vertex.signs[j] = vertex.coef[j].signum());
+        vertex.gradient = l1 * &vertex.signs - product(columns.view(), &vertex.duals);
+        vertex.edges.price(flat(&vertex.gradient));
+        vertex
+    }
+
+    /// The coefficients that meet this point's constraints for the response `y`.
+    pub fn interpolating(&self, y: &Array1<f64>) -> Array1<f64> {
+        let (columns, rows) = (&self.programme.columns, self.edges.rows());
+        let block = columns.select(Axis(1), &rows);
+        let mut coef = self.coef.clone();
+        // The second round corrects the rounding of the first.
+        for _ in 0..2 {
+            let misfit = y.select(Axis(0), &rows) - product(block.t(), &coef);
+            let edges = (0..coef.len()).filter(|&edge| matches!(self.edges.pins[edge], Pin::Row(_)));
+            let mut change = vec![0.0; rows.len()];
+            edges.zip(misfit).for_each(|(edge, misfit)| add_scaled(&mut change, misfit, self.edges.direction(edge)));
+            self.edges.basic.iter().zip(change).for_each(|(&j, change)| coef[j] += change);
+        }
+        coef
+    }
+
+    /// The dual variable `u`, which is feasible for these columns once no edge descends.
+    pub fn duals(&self) -> Array1<f64> {
+        let mut duals = self.duals.clone();
+        for (&pin, &slope) in self.edges.pins.iter().zip(&self.edges.slopes) {
+            if let Pin::Row(i) = pin {
+                duals[i] = slope;
+            }
+        }
+        duals
+    }
+
+    /// Takes steps until no edge descends or `stop.max_iter` is reached, and returns their number.
+    pub fn descend(&mut self, stop: Stop) -> Result<usize> {
+        for steps in 0..stop.max_iter {
+            stop.control.check()?;
+            let moved = self.steepest().is_some_and(|(edge, sign, slope)| self.step(edge, sign, slope));
+            if !moved {
+                return Ok(steps);
+            }
+        }
+        Ok(stop.max_iter)
+    }
+
+    /// The edge to follow, the way to go along it, and the objective's slope that way.
+    /// A column that is not held at a kink goes first, even if its edge is flat.
+    fn steepest(&self) -> Option<(usize, f64, f64)> {
+        let Programme { l1, weights, level, .. } = self.programme;
+        let candidates = self.edges.pins.iter().enumerate().filter_map(|(edge, &pin)| {
+            // The range of the pin's own slope.
+            let (low, high) = match pin {
+                Pin::Row(i) => (-level * weights[i], (1.0 - level) * weights[i]),
+                Pin::Column(j) if self.coef[j] == 0.0 => (-l1[j], l1[j]),
+                Pin::Column(j) => (l1[j] * self.coef[j].signum(), l1[j] * self.coef[j].signum()),
+            };
+            let (forwards, backwards) = (self.edges.slopes[edge] + high, -self.edges.slopes[edge] - low);
+            let (sign, slope) = if forwards <= backwards { (1.0, forwards) } else { (-1.0, backwards) };
+            let steepness = slope.min(0.0).powi(2) / self.edges.lengths[edge];
+            (low == high || steepness > FLAT * FLAT).then_some(((low == high, steepness), (edge, sign, slope)))
+        });
+        candidates.max_by(|a, b| a.0.0.cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1))).map(|(_, choice)| choice)
+    }
+
+    /// Goes to the lowest point along an edge. Returns false if rounding leaves it no kink to stop at.
+    fn step(&mut self, edge: usize, sign: f64, slope: f64) -> bool {
+        let released = self.edges.pins[edge];
+        let mut change: Vec<(usize, f64)> =
+            self.edges.basic.iter().zip(self.edges.direction(edge)).map(|(&j, entry)| (j, sign * entry)).collect();
+        if let Pin::Column(j) = released {
+            change.push((j, sign));
+            self.set_sign(j, if self.coef[j] == 0.0 { sign } else { self.coef[j].signum() });
+        }
+        let fitted_change = combine(&self.programme.columns, &change);
+        let mut kinks = self.kinks(&change, &fitted_change, SMALLEST_PIVOT * self.edges.lengths[edge].sqrt());
+        let Some(passed) = passed_kinks(&mut kinks, -slope) else {
+            return false;
+        };
+
+        let Kink { distance, pin: blocker, .. } = kinks[passed];
+        change.iter().for_each(|&(j, change)| self.coef[j] += distance * change);
+        self.residuals.scaled_add(-distance, &fitted_change);
+        let Programme { columns, weights, level, .. } = self.programme;
+        for kink in &kinks[..passed] {
+            match kink.pin {
+                Pin::Row(i) => self.set_dual(i, weights[i] * (level - f64::from(self.duals[i] > 0.0))),
+                Pin::Column(j) => self.set_sign(j, -self.signs[j]),
+            }
+        }
+        if let Pin::Row(i) = released {
+            self.set_dual(i, weights[i] * (level - f64::from(sign > 0.0)));
+        }
+        let normal = match blocker {
+            Pin::Row(i) => {
+                self.set_dual(i, 0.0);
+                self.residuals[i] = 0.0;
+                columns.column(i).to_vec()
+            }
+            Pin::Column(j) => {
+                self.set_sign(j, 0.0);
+                self.coef[j] = 0.0;
+                (0..self.coef.len()).map(|k| f64::from(k == j)).collect()
+            }
+        };
+        self.edges.exchange(edge, blocker, &normal, flat(&self.gradient));
+        true
+    }
+
+    /// The residuals and the penalised coefficients that are heading for zero.
+    fn kinks(&self, change: &[(usize, f64)], fitted_change: &Array1<f64>, smallest: f64) -> Vec<Kink> {
+        let Programme { l1, weights, .. } = self.programme;
+        let mut kinks = Vec::with_capacity(weights.len() / 2 + change.len());
+        for (i, (&speed, &dual)) in flat(fitted_change).iter().zip(flat(&self.duals)).enumerate() {
+            if speed * dual > smallest * dual.abs() {
+                let distance = (self.residuals[i] / speed).max(0.0);
+                kinks.push(Kink { distance, rise: weights[i] * speed.abs(), pin: Pin::Row(i) });
+            }
+        }
+        for &(j, speed) in change.iter().filter(|&&(j, speed)| l1[j] > 0.0 && -speed * self.signs[j] > smallest) {
+            let distance = (-self.coef[j] / speed).max(0.0);
+            kinks.push(Kink { distance, rise: 2.0 * l1[j] * speed.abs(), pin: Pin::Column(j) });
+        }
+        kinks
+    }
+
+    fn set_dual(&mut self, row: usize, dual: f64) {
+        self.gradient.scaled_add(self.duals[row] - dual, &self.programme.columns.column(row));
+        self.duals[row] = dual;
+    }
+
+    fn set_sign(&mut self, column: usize, sign: f64) {
+        self.gradient[column] += self.programme.l1[column] * (sign - self.signs[column]);
+        self.signs[column] = sign;
+    }
+}
+
+/// `Σ factor · columns[j]`.
+#[multiversion::multiversion(targets = "simd")]
+fn combine(columns: &Array2<f64>, factors: &[(usize, f64)]) -> Array1<f64> {
+    let mut total = Array1::zeros(columns.ncols());
+    let (sums, length) = (flat_mut(&mut total), columns.ncols());
+    let column = |j: usize| &flat(columns)[j * length..][..length];
+    let (quartets, rest) = factors.as_chunks::<4>();
+    for quartet in quartets {
+        let [(a, x), (b, y), (c, z), (d, w)] = quartet.map(|(j, factor)| (column(j), factor));
+        for ((((sum, a), b), c), d) in sums.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *sum += (a * x + b * y) + (c * z + d * w);
+        }
+    }
+    for &(j, factor) in rest {
+        add_scaled(sums, factor, column(j));
+    }
+    total
+}
+
+/// Finds the kink at which the slope has risen by `needed`, and moves the nearer ones before it.
+fn passed_kinks(kinks: &mut [Kink], mut needed: f64) -> Option<usize> {
+    // Most steps pass few kinks, so the nearest are sorted first, in batches that grow.
+    let (mut start, mut batch) = (0, 8);
+    while start < kinks.len() {
+        let rest = &mut kinks[start..];
+        let count = batch.min(rest.len());
+        rest.select_nth_unstable_by_key(count - 1, |kink| kink.distance.abs().to_bits());
+        rest[..count].sort_unstable_by_key(|kink| kink.distance.abs().to_bits());
+        for (position, kink) in rest[..count].iter().enumerate() {
+            needed -= kink.rise;
+            if needed <= 0.0 {
+                return Some(start + position);
+            }
+        }
+        (start, batch) = (start + count, 8 * batch);
+    }
+    kinks.len().checked_sub(1)
+}

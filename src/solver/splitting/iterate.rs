@@ -1,0 +1,137 @@
+//! The state of the splitting, and its steps.
+
+use ndarray::{Array1, Ix1, Ix2, Zip};
+
+use super::copy::{Copy, RELAXATION};
+use super::projection::Projection;
+use super::shrinker::Shrinker;
+use crate::error::Result;
+use crate::penalty::matrix::Shrunk;
+use crate::problem::{Dual, Primal, Problem, Solution};
+
+pub struct Iterate<'a> {
+    problem: Problem<'a>,
+    /// The consensus, with `fitted = X coef + Qᵀγ`.
+    coef: Array1<f64>,
+    fitted: Array1<f64>,
+    rows: Copy<Ix1>,
+    entries: Copy<Ix1>,
+    norms: Vec<(Copy<Ix2>, Shrinker)>,
+    /// The proximal points of the entrywise term and of the matrix norms.
+    sparse: Array1<f64>,
+    shrunk: Vec<Shrunk>,
+}
+
+/// The copies' weights: the loss's, the entrywise term's, then each matrix norm's.
+pub type Rhos = Vec<f64>;
+
+impl<'a> Iterate<'a> {
+    pub fn new(problem: Problem<'a>, start: &Solution, rhos: &Rhos) -> Self {
+        let Solution { primal, dual, .. } = start;
+        let norms = dual.multipliers.iter().zip(&rhos[2..]);
+        Self {
+            problem,
+            coef: primal.coef.clone(),
+            fitted: problem.fitted(&primal.coef, &primal.unpenalised),
+            rows: Copy::new(rhos[0], -&dual.slopes),
+            entries: Copy::new(rhos[1], problem.penalty.remainder(&dual.gradient, &dual.multipliers)),
+            norms: norms.map(|(multiplier, &rho)| (Copy::new(rho, multiplier.clone()), Shrinker::default())).collect(),
+            sparse: primal.coef.clone(),
+            shrunk: Vec::new(),
+        }
+    }
+
+    pub fn rhos(&self) -> Rhos {
+        [self.rows.rho, self.entries.rho].into_iter().chain(self.norms.iter().map(|(copy, _)| copy.rho)).collect()
+    }
+
+    pub fn set_rhos(&mut self, rhos: &Rhos) {
+        self.rows.set_rho(rhos[0]);
+        self.entries.set_rho(rhos[1]);
+        self.norms.iter_mut().zip(&rhos[2..]).for_each(|((copy, _), &rho)| copy.set_rho(rho));
+    }
+
+    fn penalty_rho(&self) -> f64 {
+        self.norms.iter().fold(self.entries.rho, |sum, (copy, _)| sum + copy.rho)
+    }
+
+    /// Moves each copy to its term's proximal point.
+    pub fn shrink(&mut self, exact: bool) -> Result<()> {
+        let Problem { loss, penalty, response, .. } = self.problem;
+        let step = self.rows.rho.recip();
+        Zip::from(&mut self.rows.error).and(&self.rows.offset).and(&self.fitted).and(&response.y).for_each(
+            |error, offset, fitted, y| *error = offset + loss.prox_move(y - fitted - offset, step),
+        );
+        self.sparse = penalty.entrywise.prox(&(&self.coef + &self.entries.offset), self.entries.rho.recip());
+        self.entries.error = &self.sparse - &self.coef;
+        self.shrunk.clear();
+        for (term, (copy, shrinker)) in penalty.norms.iter().zip(&mut self.norms) {
+            let consensus = term.lift(&self.coef);
+            let shrunk = shrinker.prox(term, &consensus, &copy.offset, copy.rho.recip(), exact)?;
+            copy.error = &shrunk.matrix - consensus;
+            self.shrunk.push(shrunk);
+        }
+        Ok(())
+    }
+
+    /// Moves the consensus towards the copies, and updates the multipliers.
+    pub fn agree(&mut self, projection: &Projection) {
+        let (terms, total) = (&self.problem.penalty.norms, self.penalty_rho());
+        let mut mean_error = &self.entries.error * (self.entries.rho / total);
+        for (term, (copy, _)) in terms.iter().zip(&self.norms) {
+            mean_error.scaled_add(copy.rho / total, &term.lower(&copy.error));
+        }
+        let (fitted_change, coef_change) = projection.project(&self.problem, &self.rows.error, &mean_error);
+        self.fitted.scaled_add(crate::knob("RELAX", RELAXATION), &fitted_change);
+        self.coef.scaled_add(crate::knob("RELAX", RELAXATION), &coef_change);
+        self.rows.follow(&fitted_change);
+        self.entries.follow(&coef_change);
+        terms.iter().zip(&mut self.norms).for_each(|(term, (copy, _))| copy.follow(&term.lift(&coef_change)));
+    }
+
+    /// Restores in double precision the identities that single precision lets drift: the fitted
+    /// values follow from the coefficient, and the multipliers balance.
+    pub fn resynchronise(&mut self) {
+        let Problem { design, basis, response, penalty, .. } = self.problem;
+        let weights = &response.weights;
+        self.fitted -= &basis.remove(&self.fitted - design.forward(&self.coef), weights);
+        self.rows.offset = basis.remove(self.rows.offset.clone(), weights);
+        let multipliers: Vec<_> = self.norms.iter().map(|(copy, _)| copy.multiplier()).collect();
+        let gradient = -design.adjoint(&(self.rows.multiplier() * weights));
+        let defect = (penalty.remainder(&gradient, &multipliers) - self.entries.multiplier()) / self.penalty_rho();
+        self.entries.offset += &defect;
+        penalty.norms.iter().zip(&mut self.norms).for_each(|(term, (copy, _))| copy.offset += &term.lift(&defect));
+    }
+
+    /// The fit that the proximal points suggest. Needs an exact [`Self::shrink`] first.
+    pub fn primal(&self) -> Result<Primal> {
+        let Problem { basis, response, penalty, .. } = self.problem;
+        let sharp = penalty.merge(&self.sparse, &self.shrunk);
+        let mut primal = self.problem.primal(sharp, Array1::zeros(basis.len()))?;
+        let unexplained = &self.fitted + &self.rows.error - self.problem.design.forward(&primal.coef);
+        primal.unpenalised = basis.coordinates(&unexplained, &response.weights);
+        primal.residuals -= &basis.combine(&primal.unpenalised);
+        Ok(primal)
+    }
+
+    /// The terms' subgradients, as they are. They need not balance, so this is no bound, but its
+    /// gap to a fit estimates that fit's own share of the true gap.
+    pub fn subgradients(&self) -> Dual {
+        let penalty = self.problem.penalty;
+        let multipliers: Vec<_> = self.norms.iter().map(|(copy, _)| copy.subgradient()).collect();
+        Dual {
+            slopes: -self.rows.subgradient(),
+            gradient: -penalty.remainder(&-self.entries.subgradient(), &multipliers),
+            multipliers,
+            conjugate: penalty.entrywise.ridge * self.sparse.dot(&self.sparse) / 2.0,
+        }
+    }
+
+    /// For each copy, the `rho` that balances its primal and dual movement since the last call.
+    pub fn balanced_rhos(&mut self) -> Vec<Option<f64>> {
+        let roots = self.problem.response.weights.sqrt();
+        let vectors = [self.rows.balanced_rho(&self.fitted, |v| v * &roots), self.entries.balanced_rho(&self.coef, |v| v)];
+        let norms = self.problem.penalty.norms.iter().zip(&mut self.norms);
+        vectors.into_iter().chain(norms.map(|(term, (copy, _))| copy.balanced_rho(&term.lift(&self.coef), |v| v))).collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! The linear step of the splitting: a ridge regression whose factorisation is kept.
+//!
+//! It acts on the iterate's *change*, so single precision is enough: its rounding error shrinks
+//! with that change.
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array1, Array2, Axis, s};
+
+use crate::design::Design;
+use crate::error::{Error, Result, reserve};
+use crate::linalg::vector::max_abs;
+use crate::linalg::{self, Cholesky};
+use crate::problem::Problem;
+
+/// The smallest shift, over the Gram matrix's trace, that single precision can bear.
+const SMALLEST_SHIFT: f64 = 1e-10;
+
+pub struct Projection {
+    /// The design over the root of `trace`.
+    single: Design<f32>,
+    /// The Gram matrix of the weighted design, less the unpenalised columns, over `trace`.
+    gram: Array2<f64>,
+    /// Whether that is the Gram matrix of the rows. The smaller of the two is used.
+    wide: bool,
+    /// The trace before the unpenalised columns were removed.
+    trace: f64,
+    root_weights: Array1<f64>,
+    shift: f64,
+    factor: Cholesky<f32>,
+}
+
+/// Applies a linear map that works in single precision, whatever the size of `v`.
+fn in_single(v: &Array1<f64>, factor: f64, map: impl FnOnce(Array1<f32>) -> Array1<f32>) -> Array1<f64> {
+    let size = max_abs(v).max(f64::MIN_POSITIVE);
+    let (down, up) = (size.recip(), size * factor);
+    map(v.mapv(|entry| (entry * down) as f32)).mapv(|entry| f64::from(entry) * up)
+}
+
+impl Projection {
+    pub fn new(problem: &Problem) -> Result<Self> {
+        let (observations, coordinates) = problem.design.dim();
+        let size = observations.min(coordinates) as f64;
+        reserve(3.0 * size * size, "the Gram matrix", "use fewer observations or fewer entries")?;
+        let (wide, root_weights) = (observations <= coordinates, problem.response.weights.sqrt());
+        let (mut gram, trace) = if wide { row_gram(problem, &root_weights) } else { column_gram(problem) };
+        let trace = if trace > 0.0 { trace } else { 1.0 };
+        gram /= trace;
+        let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise").single();
+        let single = problem.design.single(trace.sqrt().recip());
+        Ok(Self { single, gram, wide, trace, root_weights, shift: 0.0, factor })
+    }
+
+    /// The mean eigenvalue of the Gram matrix.
+    pub fn curvature(&self) -> f64 {
+        self.trace * (self.gram.diag().mean().unwrap_or(1.0)).max(SMALLEST_SHIFT)
+    }
+
+    /// The ridge in force, or zero before the first [`Self::factorise`].
+    pub fn shift(&self) -> f64 {
+        self.shift
+    }
+
+    /// Sets the ridge to `shift`, or to the nearest that is safe.
+    pub fn factorise(&mut self, shift: f64) -> Result<()> {
+        let relative = (shift / self.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
+        let mut shifted = self.gram.clone();
+        shifted.diag_mut().mapv_inplace(|entry| entry + relative);
+        let factor = Cholesky::new(shifted).ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
+        (self.shift, self.factor) = (relative * self.trace, factor.single());
+        Ok(())
+    }
+
+    /// The fitted values and the `θ` that minimise `‖X θ + Qᵀγ − rows‖²_W + shift ‖θ − coef‖²`.
+    pub fn project(&self, problem: &Problem, rows: &Array1<f64>, coef: &Array1<f64>) -> (Array1<f64>, Array1<f64>) {
+        let (weights, root) = (&problem.response.weights, self.trace.sqrt());
+        let forward = |coef: &Array1<f64>| in_single(coef, root, |coef| self.single.forward(&coef));
+        let adjoint = |u: &Array1<f64>| in_single(u, root, |u| self.single.adjoint(&u));
+        let solve = |b: &Array1<f64>| in_single(b, self.trace.recip(), |b| self.factor.solve(b));
+        let misfit = |coef| problem.basis.remove(rows - forward(coef), weights);
+        if self.wide {
+            let kernel_coef = solve(&(misfit(coef) * &self.root_weights)) / &self.root_weights;
+            let kernel_coef = problem.basis.remove(kernel_coef, weights);
+            (rows - &kernel_coef * self.shift, adjoint(&(kernel_coef * weights)) + coef)
+        } else {
+            let target = problem.basis.remove(rows.clone(), weights) * weights;
+            let coef = solve(&(adjoint(&target) + coef * self.shift));
+            (rows - misfit(&coef), coef)
+        }
+    }
+}
+
+fn row_gram(problem: &Problem, root_weights: &Array1<f64>) -> (Array2<f64>, f64) {
+    let mut gram = problem.design.row_gram() * root_weights * root_weights.view().insert_axis(Axis(1));
+    let trace = gram.diag().sum();
+    // (I − QᵀQ) K (I − QᵀQ) = K − QᵀC − CᵀQ, where C = Q K − (Q K Qᵀ) Q / 2.
+    let basis = &problem.basis.vectors * root_weights;
+    let mut cross = basis.dot(&gram);
+    cross -= &(cross.dot(&basis.t()).dot(&basis) / 2.0);
+    general_mat_mul(-1.0, &basis.t(), &cross, 1.0, &mut gram);
+    general_mat_mul(-1.0, &cross.t(), &basis, 1.0, &mut gram);
+    (linalg::row_major(gram), trace)
+}
+
+fn column_gram(problem: &Problem) -> (Array2<f64>, f64) {
+    let (coordinates, unknowns) = (problem.design.dim().1, problem.dim().1);
+    if coordinates == 0 {
+        return (Array2::zeros((0, 0)), 0.0);
+    }
+    let mut whole = Array2::zeros((unknowns, unknowns));
+    problem.add_column_gram(&mut whole, &problem.response.weights);
+    let mut gram = whole.slice(s![..coordinates, ..coordinates]).to_owned();
+    let (trace, cross) = (gram.diag().sum(), whole.slice(s![..coordinates, coordinates..]));
+    general_mat_mul(-1.0, &cross, &cross.t(), 1.0, &mut gram);
+    (gram, trace)
+}
