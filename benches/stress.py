@@ -31,8 +31,8 @@ def rounding(problem: Problem, model: object) -> float:
     return error * (error + np.sqrt(2 * model.objective_) if squared else 1) + 1e-9 * model.objective_
 
 
-def verdict(seed: int, peer: bool) -> tuple[str, float]:
-    problem = random_problem(seed)
+def verdict(seed: int, peer: bool, faint: bool) -> tuple[str, float]:
+    problem = random_problem(seed, faint)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.perf_counter()
@@ -63,9 +63,10 @@ def main() -> None:
     parser.add_argument("--problems", type=int, default=5000)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--no-peer", action="store_true", help="skip Clarabel, which takes longest")
+    parser.add_argument("--faint", action="store_true", help="penalties down to rounding error")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.problems)
-    results = Parallel(n_jobs=-1)(delayed(verdict)(seed, not args.no_peer) for seed in seeds)
+    results = Parallel(n_jobs=-1)(delayed(verdict)(seed, not args.no_peer, args.faint) for seed in seeds)
     for seed, (outcome, seconds) in zip(seeds, results, strict=True):
         if outcome != "certified" or seconds > 1:
             print(f"seed {seed}: {outcome} ({seconds:.2f} s)")

@@ -13,7 +13,7 @@ use crate::problem::{Dual, Primal, Problem, Solution};
 /// Beyond this many spreads a residual is an outlier, whose size must not loosen the tolerance.
 const OUTLIER: f64 = 100.0;
 /// Residuals below this many spreads are rounding error.
-const ROUNDING: f64 = 1e-11;
+const ROUNDING: f64 = 1e-12;
 
 /// How far a fit can be from the optimum.
 #[derive(Debug, Clone, Copy)]

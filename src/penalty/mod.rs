@@ -65,6 +65,11 @@ impl Penalty {
         Ok(Self { entrywise: Entrywise { l1, ridge: alphas.l2 }, norms })
     }
 
+    /// A lasso with these weights on the coordinates, and nothing else.
+    pub fn lasso(l1: Array1<f64>) -> Self {
+        Self { entrywise: Entrywise { l1, ridge: 0.0 }, norms: Vec::new() }
+    }
+
     /// Whether the lasso is all there is.
     pub fn is_polyhedral(&self) -> bool {
         self.norms.is_empty() && self.entrywise.ridge == 0.0

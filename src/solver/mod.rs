@@ -16,7 +16,7 @@ use crate::design::Design;
 use crate::error::{Result, reserve};
 use crate::knob;
 use crate::loss::Loss;
-use crate::penalty::entrywise::Entrywise;
+use crate::linalg::vector::max_abs;
 use crate::penalty::{Penalty, Sharp};
 use crate::problem::{Problem, Solution, Stop};
 
@@ -24,6 +24,8 @@ use crate::problem::{Problem, Solution, Stop};
 #[derive(Default)]
 pub struct Solver {
     splitting: Option<Splitting>,
+    /// The weighted length of the design's longest column.
+    longest_column: Option<f64>,
 }
 
 impl Solver {
@@ -31,6 +33,12 @@ impl Solver {
     /// `warm` is the solution for another penalty or another quantile level.
     pub fn solve(&mut self, problem: Problem, warm: Option<&Solution>, stop: Stop) -> Result<Solution> {
         let free = problem.penalty.free_coordinates();
+        if free.len() < problem.design.dim().1 && self.is_barely_penalised(&problem) {
+            let solution = solve_without_penalty(problem, stop)?;
+            if problem.is_solved(&solution, stop.tol) {
+                return Ok(solution);
+            }
+        }
         if !free.is_empty() {
             return solve_with_free_coordinates(problem, &free, warm, stop);
         }
@@ -50,6 +58,17 @@ impl Solver {
             Loss::Squared if problem.design.dim().1 == 0 => least_squares(problem),
             _ => self.solve_to_gap(problem, start, warm.is_some(), stop),
         }
+    }
+
+    /// Whether the penalty is so slight that rounding in `Xᵀu` could hide it from the certificate.
+    fn is_barely_penalised(&mut self, problem: &Problem) -> bool {
+        let Problem { design, response, penalty, .. } = problem;
+        let length = *self.longest_column.get_or_insert_with(|| max_abs(&design.column_squares(&response.weights)).sqrt());
+        let slope = penalty.norms.iter().map(|norm| norm.alpha).sum::<f64>()
+            + max_abs(&penalty.entrywise.l1)
+            + penalty.entrywise.ridge * response.spread / length;
+        let loss_slope = if problem.loss == Loss::Squared { response.spread } else { 1.0 };
+        slope < 1e-8 * length * loss_slope && problem.dim().1 <= problem.dim().0.max(1000)
     }
 
     fn split(&mut self, problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
@@ -119,6 +138,15 @@ fn least_squares(problem: Problem) -> Result<Solution> {
     Ok(Solution { dual: problem.dual(primal.residuals.clone(), Vec::new(), &primal)?, primal, iterations: 1 })
 }
 
+/// The unpenalised optimum bounds the penalised one, so the gap of this fit is its penalty.
+fn solve_without_penalty(problem: Problem, stop: Stop) -> Result<Solution> {
+    let nothing = Penalty::lasso(Array1::zeros(problem.design.dim().1));
+    let mut solution = Solver::default().solve(Problem { penalty: &nothing, ..problem }, None, stop)?;
+    solution.primal.penalty = problem.penalty.value(&solution.primal.coef)?;
+    solution.dual.multipliers = problem.origin().dual.multipliers;
+    Ok(solution)
+}
+
 /// Moves the coordinates that no penalty touches into the basis. That settles collinearity among
 /// them, and makes the dual point orthogonal to them as the certificate requires.
 fn solve_with_free_coordinates(problem: Problem, free: &[usize], warm: Option<&Solution>, stop: Stop) -> Result<Solution> {
@@ -129,9 +157,9 @@ fn solve_with_free_coordinates(problem: Problem, free: &[usize], warm: Option<&S
     // The free coordinates now add nothing, so any positive weight keeps them at zero.
     let (nothing, whole) = (Design::Dense(Array2::zeros((observations, 0))), free.len() == coordinates);
     let l1 = &problem.penalty.entrywise.l1;
-    let filler = problem.design.column_squares(weights).sqrt() + crate::linalg::vector::max_abs(l1);
+    let filler = problem.design.column_squares(weights).sqrt() + max_abs(l1);
     let l1 = l1.iter().zip(filler).map(|(&weight, filler)| if weight > 0.0 { weight } else { filler });
-    let penalty = Penalty { entrywise: Entrywise { l1: l1.filter(|_| !whole).collect(), ridge: 0.0 }, norms: Vec::new() };
+    let penalty = Penalty::lasso(l1.filter(|_| !whole).collect());
     let reduced = Problem { design: if whole { &nothing } else { problem.design }, basis: &basis, penalty: &penalty, ..problem };
 
     let warm = warm.map(|warm| {

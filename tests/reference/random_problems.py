@@ -43,12 +43,15 @@ def _response(rng, tensors):
     return flavours[rng.integers(len(flavours))] * 10.0 ** rng.choice([0, 0, -6, 6])
 
 
-def _penalise(rng, problem):
+def _penalise(rng, problem, faint):
     """Strengths from zero to beyond the one that removes every coefficient."""
     o, y, tensors = problem.objective, problem.y, problem.tensors
-    slopes = y if o.loss != "quantile" else o.quantile - (y < np.quantile(y, o.quantile))
+    ranks = y.argsort().argsort() + 0.5
+    slopes = y if o.loss != "quantile" else o.quantile - (ranks < o.quantile * len(y))
+    slopes = slopes + 0.1 * rng.standard_normal(len(y)) * abs(slopes).mean()
     score = np.tensordot((slopes - slopes.mean()) / len(y), tensors, 1)
-    nuclear, l1 = 10 ** rng.uniform(-3, 0.5, 2) * (rng.random(2) < 0.7)
+    strength = 10 ** rng.uniform(-18, -3) if faint else 1
+    nuclear, l1 = strength * 10 ** rng.uniform(-3, 0.5, 2) * (rng.random(2) < 0.7)
     o.alpha_l1 = l1 * abs(score).max()
     if problem.structure != "linear":
         o.alpha_nuclear = nuclear * np.linalg.norm(unfold(score, 0), 2)
@@ -61,7 +64,8 @@ def _penalise(rng, problem):
         o.l1_weights = weights + weights.T if problem.structure == "quadratic" else weights
 
 
-def random_problem(seed):
+def random_problem(seed, faint=False):
+    """`faint` penalties are positive, but as small as rounding error."""
     rng = np.random.default_rng(seed)
     structure = str(rng.choice(["linear", "quadratic", "quadratic", "tensor", "tensor"]))
     n = int(rng.choice([1, 2, 5, 20, 20, 60, 60, 200, 200, 1000]))
@@ -78,5 +82,5 @@ def random_problem(seed):
         problem.sample_weight = whole if rng.random() < 0.5 else 10 ** rng.uniform(-4, 0, n)
     if rng.random() < 0.3:
         problem.covariates = rng.standard_normal((n, 2)).round(rng.choice([0, 8])) + 5
-    _penalise(rng, problem)
+    _penalise(rng, problem, faint)
     return problem

@@ -21,8 +21,8 @@ impl Lengths {
 #[derive(Clone, Copy)]
 pub struct Target {
     pub mu: f64,
-    /// Whether to allow for the curvature that the previous direction met (Mehrotra's corrector).
-    pub corrected: bool,
+    /// The share of the previous direction's curvature to allow for (Mehrotra's corrector).
+    pub correction: f64,
 }
 
 /// A term `max ⟨g, v⟩` over `g` in a box or a spectral ball, where `v` is linear in the unknowns.

@@ -52,8 +52,8 @@ impl Side {
     fn aim(&mut self, target: Target) -> Array2<f64> {
         let lambda = &self.lambda;
         self.drift = Array2::from_diag(&(target.mu / lambda - lambda));
-        if target.corrected {
-            let bend = self.part_change.dot(&self.slack_change);
+        if target.correction > 0.0 {
+            let bend = self.part_change.dot(&self.slack_change) * target.correction;
             self.drift -= &((&bend + &bend.t()) / (lambda + &lambda.view().insert_axis(Axis(1))));
         }
         congruence(&self.scaling, &self.drift) + &self.part

@@ -87,7 +87,7 @@ impl<M: LinearMap> Barrier for Intervals<M> {
 
     fn gradient(&mut self, target: Target) -> Array1<f64> {
         let duals = self.entries.iter_mut().map(|entry| {
-            let bend = if target.corrected { entry.change.dual } else { 0.0 };
+            let bend = target.correction * entry.change.dual;
             entry.drift = [
                 (target.mu + entry.change.positive * bend) / entry.headroom - entry.at.positive,
                 (target.mu - entry.change.negative * bend) / entry.legroom - entry.at.negative,

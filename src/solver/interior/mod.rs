@@ -19,6 +19,7 @@ use crate::knob;
 use crate::linalg::Cholesky;
 use crate::loss::Loss;
 use crate::penalty::entrywise::soft_threshold;
+use crate::penalty::Sharp;
 use crate::problem::{Dual, Primal, Problem, Solution, Stop};
 
 const MAX_ITERATIONS: usize = 100;
@@ -31,6 +32,7 @@ pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution>
     let mut best = Solution { iterations: 0, ..start.clone() };
     let mut gap = problem.gap(&best.primal, &best.dual);
     let mut iterate = Iterate::new(problem, &start.primal, gap.robust_objective)?;
+    let mut objective = gap.robust_objective;
     let last = stop.max_iter.min(MAX_ITERATIONS);
     for iteration in 1..=last {
         stop.control.check()?;
@@ -39,13 +41,18 @@ pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution>
         let left = iterate.complementarity(STILL);
         best.iterations = iteration;
         if knob("V", 0.0) > 0.0 { eprintln!("ipm {iteration} {:.1e} {:.1e} {failed} n={}", left / gap.robust_objective, gap.relative, problem.dim().0); }
-        if failed || iteration == last || left <= 2.0 * stop.tol * gap.robust_objective {
-            let (primal, dual) = iterate.candidate()?;
+        if failed || iteration == last || left <= 2.0 * stop.tol * objective {
+            let (primal, dual) = iterate.candidate(true)?;
             gap = problem.improve(&mut best, primal, dual);
+            objective = gap.robust_objective;
             if failed || gap.relative <= stop.tol || left <= EXHAUSTED * gap.robust {
                 break;
             }
         }
+    }
+    if gap.relative > stop.tol {
+        let (primal, dual) = iterate.candidate(false)?;
+        problem.improve(&mut best, primal, dual);
     }
     Ok(best)
 }
@@ -73,7 +80,10 @@ impl<'a> Iterate<'a> {
 
         let mut smooth = Array2::zeros((size, size));
         smooth.diag_mut().slice_mut(s![..start.coef.len()]).fill(penalty.entrywise.ridge);
-        let mut curvatures = problem.design.column_squares(&response.weights).mapv(|square| square.max(1e-300));
+        let mut curvatures = problem.design.column_squares(&response.weights);
+        // A matrix norm ties a faint column's coefficient to the others, and so to their scale.
+        let floor = if penalty.norms.is_empty() { 0.0 } else { curvatures.mean().unwrap_or(0.0) };
+        curvatures.mapv_inplace(|square| square.max(floor).max(f64::MIN_POSITIVE.sqrt()));
         let rows = match problem.loss {
             Loss::Check(level) => {
                 curvatures /= objective;
@@ -117,10 +127,12 @@ impl<'a> Iterate<'a> {
         let factor = factorise(hessian)?;
 
         let now = self.complementarity(STILL);
-        let (_, reach) = self.direction(&factor, Target { mu: 0.0, corrected: false }, 1.0)?;
+        let (_, reach) = self.direction(&factor, Target { mu: 0.0, correction: 0.0 }, 1.0)?;
         let centring = (self.complementarity(reach) / now).clamp(0.0, 1.0).powf(knob("SIG", 3.0));
         let degree: usize = self.barriers().map(|barrier| barrier.degree()).sum();
-        let target = Target { mu: centring * now / degree as f64, corrected: true };
+        // After a short predictor step, the whole of its curvature is far more than will be met.
+        let correction = (knob("COR", 4.0) * reach.primal.min(reach.dual)).min(1.0);
+        let target = Target { mu: centring * now / degree as f64, correction };
         let caution = 0.9 + 0.09 * reach.primal.min(reach.dual);
         let (change, lengths) = self.direction(&factor, target, caution)?;
 
@@ -150,8 +162,9 @@ impl<'a> Iterate<'a> {
         Ok((change, if tied { Lengths { primal: primal.min(dual), dual: primal.min(dual) } } else { Lengths { primal, dual } }))
     }
 
-    /// An interior point has no exact zeros. One short proximal step gives them, and the rank.
-    fn candidate(&self) -> Result<(Primal, Dual)> {
+    /// An interior point has no exact zeros. To `sharpen` it is to take one short proximal step,
+    /// which gives them, and the rank.
+    fn candidate(&self, sharpen: bool) -> Result<(Primal, Dual)> {
         let Problem { penalty, response, .. } = self.problem;
         let (coef, unpenalised) = split(&self.problem, &self.unknowns);
         let lasso_duals = split(&self.problem, &self.lasso.map.adjoint(&self.lasso.duals())).0;
@@ -167,7 +180,8 @@ impl<'a> Iterate<'a> {
             .collect();
         let step = self.curvatures.mean().unwrap_or(1.0).recip();
         let shrunk = penalty.norms.iter().zip(&multipliers).map(|(term, m)| term.prox(&(m * step + term.lift(&coef)), step));
-        let primal = self.problem.primal(penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?), unpenalised)?;
+        let sharp = penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?);
+        let primal = self.problem.primal(if sharpen { sharp } else { Sharp { coef, rank: None } }, unpenalised)?;
         let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
         Ok((primal, dual))
     }

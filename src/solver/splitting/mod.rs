@@ -67,7 +67,7 @@ impl Splitting {
 
     fn first_rhos(&self, problem: &Problem) -> Rhos {
         let rows = if problem.loss == Loss::Squared { 1.0 } else { knob("K0", 1.0) / problem.response.spread };
-        let mut rhos = vec![rows * self.projection.curvature() * knob("KB", 0.25); 2 + problem.penalty.norms.len()];
+        let mut rhos = vec![rows * self.projection.curvature() * knob("KB", 0.15); 2 + problem.penalty.norms.len()];
         rhos[0] = rows;
         rhos
     }
@@ -93,7 +93,7 @@ impl Splitting {
 /// penalties' weights climb until the bound lags far behind the fit, so they are held down as the
 /// fit's share of the gap falls.
 fn reviewed(problem: &Problem, mut rhos: Rhos, balanced: &[Option<f64>], primal_share: f64) -> Rhos {
-    let share = if primal_share.is_finite() { primal_share.clamp(knob("LO", 0.005), 0.9) } else { 0.25 };
+    let share = if primal_share.is_finite() { primal_share.clamp(knob("LO", 0.02), 0.9) } else { 0.25 };
     let damping = (knob("TGT", 3.0) * share / (1.0 - share)).min(2.0).powf(knob("DAMP", 0.35));
     for (index, (rho, balanced)) in rhos.iter_mut().zip(balanced).enumerate() {
         let wanted = match (index, balanced) {
