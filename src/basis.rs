@@ -14,6 +14,7 @@ const NEGLIGIBLE: f64 = 1e-14;
 const CHUNK: usize = 1024;
 
 /// Vectors `Q` (as rows) with `Q W Qᵀ = I`, where `W` holds the observations' weights.
+#[derive(Clone)]
 pub struct Basis {
     pub vectors: Array2<f64>,
     /// Each vector as a combination of the parent's vectors and the added columns.

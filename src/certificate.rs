@@ -6,12 +6,9 @@
 use ndarray::{Array1, Array2, Zip};
 
 use crate::error::Result;
-use crate::loss::Loss;
 use crate::penalty::Sharp;
 use crate::problem::{Dual, Primal, Problem, Solution};
 
-/// Beyond this many spreads a residual is an outlier, whose size must not loosen the tolerance.
-const OUTLIER: f64 = 100.0;
 /// Residuals below this many spreads are rounding error.
 const ROUNDING: f64 = 1e-12;
 
@@ -80,12 +77,11 @@ impl Problem<'_> {
     /// Sums the gap from non-negative parts, so that no large terms cancel.
     pub fn gap(&self, primal: &Primal, dual: &Dual) -> Gap {
         let (loss, spread) = (self.loss, self.response.spread);
-        let limit = if loss == Loss::Squared { f64::INFINITY } else { OUTLIER * spread };
         let penalty_gap = primal.penalty + dual.conjugate - dual.gradient.dot(&primal.coef);
         let [mut objective, mut robust_objective] = [primal.penalty; 2];
         let [mut absolute, mut robust] = [penalty_gap; 2];
         Zip::from(&primal.residuals).and(&dual.slopes).and(&self.response.weights).for_each(|&residual, &slope, weight| {
-            let pulled_in = residual.clamp(-limit, limit);
+            let pulled_in = self.response.pulled_in(loss, residual);
             objective += weight * loss.value(residual);
             absolute += weight * loss.fenchel_gap(residual, slope);
             robust_objective += weight * loss.value(pulled_in);

@@ -18,7 +18,7 @@ pub struct Data<'a> {
     /// The rows of `x` in use. The arrays below hold only these.
     rows: Vec<usize>,
     pub(crate) y: Array1<f64>,
-    sample_weight: Array1<f64>,
+    pub(crate) sample_weight: Array1<f64>,
     pub(crate) covariates: Array2<f64>,
 }
 
@@ -69,6 +69,13 @@ impl<'a> Data<'a> {
             sample_weight: self.sample_weight.select(Axis(0), positions),
             covariates: self.covariates.select(Axis(0), positions),
         }
+    }
+
+    /// The observations with these indices in the user's arrays, less any of zero weight.
+    pub(crate) fn subset(&self, indices: &[usize]) -> Result<Self> {
+        let (observations, largest) = (self.x.shape()[0], indices.iter().copied().max().unwrap_or(0));
+        ensure!(largest < observations, "a split names row {largest}, but there are only {observations}");
+        Ok(self.pick(&indices.iter().filter_map(|index| self.rows.binary_search(index).ok()).collect::<Vec<_>>()))
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -26,12 +26,14 @@
 #![warn(missing_docs)]
 
 mod basis;
+mod blend;
 mod certificate;
 mod control;
 pub mod convex;
 mod data;
 mod design;
 mod error;
+mod folds;
 mod layout;
 mod linalg;
 mod loss;
@@ -51,6 +53,7 @@ mod warning;
 pub use control::Control;
 pub use data::Data;
 pub use error::{Error, Result};
+pub use folds::Split;
 pub use loss::Loss;
 pub use model::{Model, predict_levels};
 pub use observations::Observations;

@@ -86,3 +86,13 @@ impl Loss {
         residuals.into_iter().zip(weights).map(|(&residual, weight)| weight * self.value(residual)).sum()
     }
 }
+
+/// Checks the losses, and gives their positions by rising level.
+pub(crate) fn ascending(losses: &[Loss]) -> Result<Vec<usize>> {
+    ensure!(!losses.is_empty(), "quantile must hold at least one level");
+    losses.iter().try_for_each(|loss| loss.checked().map(drop))?;
+    let level = |index: usize| if let Loss::Check(level) = losses[index] { level } else { 0.5 };
+    let mut order: Vec<usize> = (0..losses.len()).collect();
+    order.sort_by(|&a, &b| level(a).total_cmp(&level(b)));
+    Ok(order)
+}

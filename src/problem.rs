@@ -11,7 +11,11 @@ use crate::linalg::{self, vector::weighted_quantile};
 use crate::loss::Loss;
 use crate::penalty::Penalty;
 
+/// Beyond this many spreads a residual is an outlier, whose size must not loosen any tolerance.
+const OUTLIER: f64 = 20.0;
+
 /// The values to fit, with positive weights that sum to one.
+#[derive(Clone)]
 pub struct Response {
     pub y: Array1<f64>,
     pub weights: Array1<f64>,
@@ -23,6 +27,12 @@ impl Response {
     pub fn new(y: Array1<f64>, weights: Array1<f64>) -> Self {
         let non_zero = y.mapv(|y| f64::from(y != 0.0)) * &weights;
         Self { spread: weighted_quantile(&y.abs(), &non_zero, 0.5).unwrap_or(1.0), y, weights }
+    }
+
+    /// The residual, or the size at which it becomes an outlier. The squared loss has none.
+    pub fn pulled_in(&self, loss: Loss, residual: f64) -> f64 {
+        let limit = OUTLIER * self.spread;
+        if loss == Loss::Squared { residual } else { residual.max(-limit).min(limit) }
     }
 }
 
@@ -40,6 +50,8 @@ pub struct Problem<'a> {
 pub struct Stop<'a> {
     /// The relative duality gap to reach.
     pub tol: f64,
+    /// If not, a method may stop once it estimates that the fit is within `tol` of the optimum.
+    pub proven: bool,
     pub max_iter: usize,
     pub control: &'a Control<'a>,
 }

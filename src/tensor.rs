@@ -81,3 +81,7 @@ pub fn tucker_expand(core: ArrayViewD<f64>, factors: &[ArrayView2<f64>]) -> Resu
 pub fn tucker_project(tensor: ArrayViewD<f64>, factors: &[ArrayView2<f64>]) -> Result<ArrayD<f64>> {
     tucker_expand(tensor, &factors.iter().map(|factor| factor.t()).collect::<Vec<_>>())
 }
+
+pub(crate) fn views(factors: &[Array2<f64>]) -> Vec<ArrayView2<'_, f64>> {
+    factors.iter().map(|factor| factor.view()).collect()
+}

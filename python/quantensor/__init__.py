@@ -1,18 +1,27 @@
 """Certified quantile regression for matrices, tensors and pairwise interactions."""
 
-from quantensor import losses, prox, tensor
+from quantensor import datasets, losses, prox, tensor
 from quantensor._core import __version__
 from quantensor._estimators.convex import (
     LinearQuantileRegressor,
     QuadraticRegressor,
     SparseLowRankRegressor,
 )
+from quantensor._estimators.convex_cv import (
+    LinearQuantileRegressorCV,
+    QuadraticRegressorCV,
+    SparseLowRankRegressorCV,
+)
 
 __all__ = [
     "LinearQuantileRegressor",
+    "LinearQuantileRegressorCV",
     "QuadraticRegressor",
+    "QuadraticRegressorCV",
     "SparseLowRankRegressor",
+    "SparseLowRankRegressorCV",
     "__version__",
+    "datasets",
     "losses",
     "prox",
     "tensor",

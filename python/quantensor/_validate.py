@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_array, column_or_1d
 
 Array = NDArray[np.float64]
@@ -86,3 +87,15 @@ def unflatten(
     extra = X[:, entries:].astype(np.float64)
     covariates = extra if covariates is None else np.hstack([extra, covariates])
     return X[:, :entries].reshape(len(X), *shape), covariates
+
+
+def split_rows(
+    cv: Any, X: Observations, y: Array, groups: ArrayLike | None
+) -> list[tuple[list[int], list[int]]]:
+    """The training and held-out rows of each split. `cv` is anything that scikit-learn takes."""
+    rows = np.arange(len(y))
+    splits = check_cv(cv).split(X, y, groups)
+    try:
+        return [(rows[train].tolist(), rows[test].tolist()) for train, test in splits]
+    except IndexError as error:
+        raise ValueError(f"cv gave a split that does not fit {len(y)} rows: {error}") from error

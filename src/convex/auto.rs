@@ -8,6 +8,7 @@ use ndarray::{ArrayD, Axis};
 use super::prepared::Prepared;
 use super::settings::Strengths;
 use crate::knob;
+use crate::loss::Loss;
 use crate::penalty::Alphas;
 
 /// The expected dual norms of the score, for slopes of unit variance.
@@ -17,6 +18,8 @@ pub struct NoiseLevels {
     pub nuclear: f64,
     /// Its largest entry.
     pub l1: f64,
+    /// Its squared Frobenius norm.
+    energy: f64,
 }
 
 impl NoiseLevels {
@@ -31,18 +34,24 @@ impl NoiseLevels {
         let typical = (variances.sum() / varying as f64).sqrt();
         if typical == 0.0 {
             // Nothing varies, so any penalty gives the same fit.
-            return Self { nuclear: f64::from(variances.ndim() > 1), l1: 1.0 };
+            return Self { nuclear: f64::from(variances.ndim() > 1), l1: 1.0, energy: 1.0 };
         }
         let l1 = typical * (2.0 * (2.0 * varying as f64).ln()).sqrt();
-        Self { nuclear: operator_norm(&variances, typical), l1 }
+        Self { nuclear: operator_norm(&variances, typical), l1, energy: variances.sum() }
+    }
+
+    /// The ridge that suits a dense coefficient whose signal is about as large as `y` itself.
+    pub fn ridge(self, prepared: &Prepared, loss: Loss, noise: f64) -> f64 {
+        let spread = prepared.response.spread;
+        self.energy * if loss == Loss::Squared { (noise / spread).powi(2) } else { 1.5 * noise / spread }
     }
 
     /// Fills in the strengths that are left open. `noise` is the slopes' standard deviation.
     pub fn alphas(self, strengths: Strengths, noise: f64) -> Alphas {
         // Two penalties share the work of holding the noise down.
         let alone = |other: Option<f64>| other == Some(0.0);
-        let nuclear_share = if alone(strengths.alpha_l1) { knob("N1", 0.4) } else { knob("N2", 0.25) };
-        let l1_share = if alone(strengths.alpha_nuclear) || self.nuclear == 0.0 { knob("L1", 0.3) } else { knob("L2", 0.1) };
+        let nuclear_share = if alone(strengths.alpha_l1) { knob("N1", 0.25) } else { knob("N2", 0.12) };
+        let l1_share = if alone(strengths.alpha_nuclear) || self.nuclear == 0.0 { knob("L1", 0.2) } else { knob("L2", 0.1) };
         Alphas {
             nuclear: strengths.alpha_nuclear.unwrap_or(nuclear_share * noise * self.nuclear),
             l1: strengths.alpha_l1.unwrap_or(l1_share * noise * self.l1),

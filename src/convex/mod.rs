@@ -3,11 +3,17 @@
 //! `weighted mean loss + alpha_nuclear ‖B‖_* + alpha_l1 ‖B‖₁ + alpha_l2 ‖B‖² / 2`.
 
 mod auto;
-mod fit;
+mod fitter;
 mod prepared;
+mod refinement;
+mod search;
 mod settings;
+mod single;
 
-pub use fit::{Fit, fit};
+pub use fitter::Fit;
+pub use refinement::Refinement;
+pub use search::{Member, Path, Search, Selection, cross_validate};
+pub use single::fit;
 pub use settings::{Method, Settings, Strengths, Structure};
 
 pub use crate::penalty::{Alphas, Sparsity};

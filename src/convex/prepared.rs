@@ -8,12 +8,13 @@ use crate::data::Data;
 use crate::design::{Design, Quadratic};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::linalg::vector::{flat_mut, weighted_quantile};
+use crate::linalg::vector::{flat, flat_mut, weighted_median};
 use crate::loss::Loss;
 use crate::model::Model;
 use crate::penalty::Penalty;
 use crate::problem::{Primal, Problem, Response};
 use crate::scaling::{centre, mean_squares, separable_scales};
+use crate::tensor::{tucker_expand, tucker_project, views};
 
 pub struct Prepared {
     pub layout: Layout,
@@ -21,6 +22,15 @@ pub struct Prepared {
     pub basis: Basis,
     pub response: Response,
     pub effective_size: f64,
+    units: Units,
+    /// In a second stage, the factors that turn its coefficient into the first stage's.
+    factors: Vec<Array2<f64>>,
+}
+
+/// How the first stage's coordinates relate to the user's units.
+#[derive(Clone)]
+struct Units {
+    layout: Layout,
     /// What was subtracted from each coordinate, or from each variable of the quadratic model.
     centres: Array1<f64>,
     /// What each coordinate was divided by.
@@ -38,25 +48,52 @@ impl Prepared {
         };
         let covariates = data.covariates.t().as_standard_layout().into_owned();
         let basis = Basis::new(data.len(), settings.fit_intercept).extended(covariates, &weights)?;
-        let level = settings.fit_intercept.then(|| weighted_quantile(&data.y, &weights, 0.5)).flatten();
+        let level = settings.fit_intercept.then(|| weighted_median(&data.y, &weights));
         let response = Response::new(&data.y - level.unwrap_or(0.0), weights);
-        Ok(Self { layout: layout.clone(), design, basis, response, effective_size: data.effective_size(), centres, scales, level })
+        let units = Units { layout: layout.clone(), centres, scales, level };
+        Ok(Self { layout: layout.clone(), design, basis, response, effective_size: data.effective_size(), units, factors: Vec::new() })
+    }
+
+    /// The same data for the coefficient `C` in `B = C ×₁ L₁ … ×ₘ Lₘ`, given the factors `L`.
+    pub fn reframed(&self, mut factors: Vec<Array2<f64>>) -> Result<Self> {
+        let mut layout = Layout::Full(factors.iter().map(|factor| factor.ncols()).collect());
+        if let Layout::Symmetric(_) = self.layout {
+            (layout, factors[1]) = (Layout::Symmetric(factors[0].ncols()), factors[0].clone());
+        }
+        let design = match &self.design {
+            Design::Quadratic(x) => Design::Quadratic(x.transformed(&factors[0])),
+            Design::Dense(rows) => {
+                let (entries, views) = (self.layout.entries(), views(&factors));
+                let mut projected = Array2::zeros((rows.nrows(), layout.len()));
+                for (row, target) in rows.outer_iter().zip(flat_mut(&mut projected).chunks_mut(layout.len())) {
+                    let observation = entries.mapv(|(coordinate, factor)| factor * row[coordinate]);
+                    layout.pack_into(flat(&tucker_project(observation.view(), &views)?), target);
+                }
+                Design::Dense(projected)
+            }
+        };
+        Ok(Self { layout, design, basis: self.basis.clone(), response: self.response.clone(), units: self.units.clone(), factors, ..*self })
     }
 
     pub fn problem<'a>(&'a self, loss: Loss, penalty: &'a Penalty) -> Problem<'a> {
         Problem { design: &self.design, basis: &self.basis, response: &self.response, loss, penalty }
     }
 
-    pub fn model(&self, primal: &Primal) -> Model {
-        let (coef, unpenalised) = (&primal.coef / &self.scales, self.basis.coefficients(&primal.unpenalised));
+    pub fn model(&self, primal: &Primal) -> Result<Model> {
+        let Units { layout, centres, scales, level } = &self.units;
+        let coef = match self.factors.is_empty() {
+            true => &primal.coef / scales,
+            false => layout.pack(tucker_expand(self.layout.unpack(&primal.coef).view(), &views(&self.factors))?.view()) / scales,
+        };
+        let unpenalised = self.basis.coefficients(&primal.unpenalised);
         let quadratic = matches!(self.design, Design::Quadratic(_));
-        let shift = if quadratic { 0.0 } else { coef.dot(&self.centres) };
-        Model {
-            coef: self.layout.unpack(&coef),
-            intercept: self.level.map_or(0.0, |level| level + (unpenalised[0] - shift)),
-            covariate_coef: unpenalised.slice(s![usize::from(self.level.is_some())..]).to_owned(),
-            centre: quadratic.then(|| self.centres.clone()),
-        }
+        let shift = if quadratic { 0.0 } else { coef.dot(centres) };
+        Ok(Model {
+            coef: layout.unpack(&coef),
+            intercept: level.map_or(0.0, |level| level + (unpenalised[0] - shift)),
+            covariate_coef: unpenalised.slice(s![usize::from(level.is_some())..]).to_owned(),
+            centre: quadratic.then(|| centres.clone()),
+        })
     }
 }
 

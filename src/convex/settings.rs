@@ -4,7 +4,7 @@ use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::layout::Layout;
 use crate::observations::check_finite;
-use crate::penalty::Sparsity;
+use crate::penalty::{Alphas, Sparsity};
 use crate::solver::Incremental;
 
 /// What an observation is.
@@ -81,11 +81,18 @@ pub struct Strengths {
     pub alpha_l1: Option<f64>,
     /// Multiplies half the sum of squared entries.
     pub alpha_l2: f64,
+    /// The adaptive lasso: fit once, then again with lasso weights that are inverse to that fit.
+    pub adaptive: bool,
 }
 
 impl Strengths {
     /// No penalty at all.
-    pub const NONE: Self = Self { alpha_nuclear: Some(0.0), alpha_l1: Some(0.0), alpha_l2: 0.0 };
+    pub const NONE: Self = Self { alpha_nuclear: Some(0.0), alpha_l1: Some(0.0), alpha_l2: 0.0, adaptive: false };
+
+    /// The penalties, if none is left open.
+    pub(crate) fn fixed(&self) -> Option<Alphas> {
+        Some(Alphas { nuclear: self.alpha_nuclear?, l1: self.alpha_l1?, l2: self.alpha_l2 })
+    }
 
     pub(crate) fn check(&self, structure: Structure) -> Result<()> {
         let named = [("alpha_nuclear", self.alpha_nuclear), ("alpha_l1", self.alpha_l1), ("alpha_l2", Some(self.alpha_l2))];

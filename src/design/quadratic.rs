@@ -107,6 +107,11 @@ impl Quadratic<f64> {
         Self { blocks: variables.axis_chunks_iter(Axis(0), BLOCK).map(block).collect() }
     }
 
+    /// The design of the vectors `factorᵀ x_i`.
+    pub fn transformed(&self, factor: &Array2<f64>) -> Self {
+        Self { blocks: self.blocks.iter().map(|block| linalg::row_major(factor.t().dot(block))).collect() }
+    }
+
     /// The design times `factor`, in single precision.
     pub fn single(&self, factor: f64) -> Quadratic<f32> {
         let root = factor.sqrt();

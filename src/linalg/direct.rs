@@ -138,16 +138,6 @@ impl Cholesky {
         (info == 0 && a.diag().iter().all(|pivot| pivot.is_finite())).then_some(Self(a))
     }
 
-    /// The factor of `aᵀa` for a tall `a`, by QR, which does not square its condition number.
-    pub fn from_root(a: Array2<f64>) -> Result<Self> {
-        Ok(Self(row_major(super::qr(a)?.1)))
-    }
-
-    /// The diagonal of `U`.
-    pub fn pivots(&self) -> ndarray::ArrayView1<'_, f64> {
-        self.0.diag()
-    }
-
     /// `U`, with zeros below its diagonal.
     pub fn into_upper(mut self) -> Array2<f64> {
         for (i, mut row) in self.0.rows_mut().into_iter().enumerate() {

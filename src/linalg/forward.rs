@@ -111,10 +111,6 @@ routines! {
     dgesvd(jobu jobvt m n a lda s u ldu vt ldvt work lwork info);
     dgetrf(m n a lda ipiv info);
     dgetri(n a lda ipiv work lwork info);
-    dgeqrf(m n a lda tau work lwork info);
-    dorgqr(m n k a lda tau work lwork info);
-    dgelqf(m n a lda tau work lwork info);
-    dorglq(m n k a lda tau work lwork info);
 }
 
 // SciPy has no CBLAS, so the routines below translate it. A row-major matrix is the transpose of

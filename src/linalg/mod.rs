@@ -9,7 +9,7 @@ pub mod vector;
 
 pub use direct::{Cholesky, Real, add_gram, eigenvalues, eigh, gram, mirror, row_major};
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2};
-use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
+use ndarray_linalg::{InverseInto, JobSvd, SVD, SVDDC};
 
 use crate::error::{Error, Result};
 
@@ -55,11 +55,6 @@ pub fn svd(a: ArrayView2<f64>) -> Result<Svd> {
 /// The singular values, descending.
 pub fn singular_values(a: ArrayView2<f64>) -> Result<Array1<f64>> {
     Ok(a.as_standard_layout().svd(false, false).map_err(failed)?.1)
-}
-
-/// The thin QR decomposition of a tall matrix.
-pub fn qr(a: Array2<f64>) -> Result<(Array2<f64>, Array2<f64>)> {
-    a.qr_into().map_err(failed)
 }
 
 /// The inverse of a square matrix, or `None` if it is singular.

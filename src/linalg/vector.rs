@@ -77,3 +77,9 @@ pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, leve
     }
     rest.first().map(|&(value, _)| value)
 }
+
+/// The middle of the weighted medians, which is mirrored when the values are. Zero if there are none.
+pub fn weighted_median(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>) -> f64 {
+    let lowest = |values: &ArrayRef1<f64>| weighted_quantile(values, weights, 0.5).unwrap_or(0.0);
+    (lowest(values) - lowest(&-values)) / 2.0
+}

@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::Loss;
+use crate::{Loss, Split};
 
 #[derive(FromPyObject)]
 pub struct Parameters<'py>(Bound<'py, PyDict>);
@@ -56,6 +56,12 @@ impl<'py> Parameters<'py> {
         let Some(value) = self.0.get_item(name)? else { return Ok(0) };
         let position = value.extract::<String>().ok().and_then(|word| choices.iter().position(|&choice| choice == word));
         position.ok_or_else(|| PyValueError::new_err(format!("{name} must be one of {choices:?}, got {value:?}")))
+    }
+
+    /// Calls the function `splits`, so that a splitter only sees data that have passed their checks.
+    pub fn splits(&self) -> PyResult<Vec<Split>> {
+        let pairs: Vec<(Vec<usize>, Vec<usize>)> = self.0.as_any().get_item("splits")?.call0()?.extract()?;
+        Ok(pairs.into_iter().map(|(train, test)| Split { train, test }).collect())
     }
 
     /// One loss for each quantile level.

@@ -54,9 +54,9 @@ impl Solver {
             }
         }
         match problem.loss {
-            Loss::Check(level) if problem.penalty.is_polyhedral() => self.solve_exactly(problem, level, start, warm.is_some(), stop),
+            Loss::Check(level) if problem.penalty.is_polyhedral() && (stop.proven || problem.design.dim().1 <= 50) => self.solve_exactly(problem, level, start, warm.is_some(), stop),
             Loss::Squared if problem.design.dim().1 == 0 => least_squares(problem),
-            _ => self.solve_to_gap(problem, start, warm.is_some(), stop),
+            _ => self.solve_to_gap(problem, start, stop),
         }
     }
 
@@ -99,24 +99,23 @@ impl Solver {
 
     /// Splitting gets about as much time as the interior-point method would take, and so the two
     /// together take at most a small multiple of the faster one's.
-    fn solve_to_gap(&mut self, problem: Problem, start: Solution, warm: bool, stop: Stop) -> Result<Solution> {
+    fn solve_to_gap(&mut self, problem: Problem, start: Solution, stop: Stop) -> Result<Solution> {
         let costs = Costs::new(&problem);
         let Some(patience) = costs.patience() else { return self.split(problem, &start, stop) };
-        let hopeful = patience as f64 >= knob("HOPE", 50.0) * -stop.tol.ln() || (warm && stop.tol > 5e-4);
-        if knob("V", 0.0) > 0.0 { eprintln!("patience {patience} pooled {}", costs.pooled); }
+        let hopeful = patience as f64 >= knob("HOPE", 50.0) * -stop.tol.ln() || (!stop.proven && patience as f64 >= knob("RHOPE", 60.0));
+        let patience = stop.max_iter.min(patience);
         let first = match (hopeful, costs.pooled) {
-            (true, _) => self.split(problem, &start, Stop { max_iter: stop.max_iter.min(patience), ..stop })?,
+            (true, _) => self.split(problem, &start, Stop { max_iter: patience, ..stop })?,
             (false, true) => self.pilot(problem, &start, stop)?,
             (false, false) => start,
         };
-        if problem.is_solved(&first, stop.tol) {
+        if problem.is_solved(&first, stop.tol) || (hopeful && first.iterations < patience) {
             return Ok(first);
         }
-        let second = then(first, stop, |first, stop| match costs.pooled {
+        then(first, stop, |first, stop| match costs.pooled {
             true => pooling::solve(problem, first, stop, interior::solve),
             false => interior::solve(problem, first, stop),
-        })?;
-        Ok(second)
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::knob;
 use crate::linalg::{self, product};
 use crate::penalty::Sharp;
-use crate::problem::{Problem, Response, Solution, Stop};
+use crate::problem::{Primal, Problem, Response, Solution, Stop};
 
 /// How many rows to start with.
 pub fn working_rows(problem: &Problem) -> usize {
@@ -36,7 +36,7 @@ pub fn solve(
         distances.select_nth_unstable_by(wanted, |a, b| a.0.total_cmp(&b.0));
         distances[..wanted].iter().for_each(|&(_, i)| kept[i] = true);
 
-        let pooled = Pooled::new(&problem, &kept, &anchor.primal.residuals)?;
+        let pooled = Pooled::new(&problem, &kept, &anchor.primal)?;
         let found = pooled.solve(&problem, &anchor, stop.after(current.iterations), &inner)?;
         current = Solution { iterations: current.iterations + found.iterations, ..found };
         let crossed: Vec<usize> =
@@ -77,7 +77,10 @@ struct Pooled {
 }
 
 impl Pooled {
-    fn new(problem: &Problem, kept: &[bool], residuals: &Array1<f64>) -> Result<Self> {
+    fn new(problem: &Problem, kept: &[bool], anchor: &Primal) -> Result<Self> {
+        // One outlier would otherwise make an outlier of its whole pool.
+        let residuals = &anchor.residuals;
+        let tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised) + residuals.mapv(|r| problem.response.pulled_in(problem.loss, r));
         let Response { y, weights, spread } = problem.response;
         let rows: Vec<usize> = (0..kept.len()).filter(|&i| kept[i]).collect();
         let mut matrix = problem.rows(&rows, &vec![1.0; rows.len()]);
@@ -92,7 +95,7 @@ impl Pooled {
                 let shares = members / weight;
                 let mean = concatenate![Axis(0), problem.design.adjoint(&shares), product(problem.basis.vectors.view(), &shares)];
                 matrix.push_row(mean.view()).expect("one entry for each unknown");
-                pooled_y.push(y.dot(&shares));
+                pooled_y.push(tamed_y.dot(&shares));
                 pooled_weights.push(weight);
                 pools.push(shares);
             }
@@ -122,7 +125,7 @@ impl Pooled {
         let mut warm = start.clone();
         let unpenalised_fit = self.restrict(&whole.basis.combine(&start.primal.unpenalised));
         warm.primal.unpenalised = self.basis.coordinates(&unpenalised_fit, &self.response.weights);
-        warm.primal.residuals = self.restrict(&start.primal.residuals);
+        warm.primal.residuals = &self.response.y - problem.fitted(&warm.primal.coef, &warm.primal.unpenalised);
         // The gradient still guides the choice of columns, but the bound does not carry over.
         warm.dual.slopes = Array1::zeros(self.response.y.len());
         warm.dual.conjugate = f64::INFINITY;

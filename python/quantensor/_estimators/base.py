@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -19,6 +20,7 @@ from quantensor._validate import (
     as_covariates,
     as_observations,
     as_vector,
+    split_rows,
     unflatten,
 )
 
@@ -35,6 +37,10 @@ def _column_names(table: Any) -> list[str] | None:
 class Regressor(RegressorMixin, BaseEstimator):
     """A model `intercept_ + <coef_, X_i> + covariates_i . covariate_coef_` at one or more levels."""
 
+    _structure: ClassVar[str] = "tensor"
+    # Attributes whose size differs between levels, and which become lists.
+    _ragged: ClassVar[tuple[str, ...]] = ()
+
     coef_: Array
     intercept_: float | Array
     covariate_coef_: Array
@@ -46,19 +52,23 @@ class Regressor(RegressorMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         covariates: ArrayLike | None,
-        **extra_parameters: Any,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Runs a routine of the core. Nothing is stored until it has succeeded."""
         x, z = self._split(as_observations(X), covariates)
         weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
         arrays = x, as_vector(y, "y"), weights, z
+        splits = partial(split_rows, getattr(self, "cv", None), x, arrays[1], groups)
+        parameters = vars(self) | {"structure": self._structure, "splits": splits}
         with single_threaded_blas():
-            fits = routine(vars(self) | extra_parameters, arrays, effective_n_jobs(self.n_jobs))
+            fits = routine(parameters, arrays, effective_n_jobs(self.n_jobs))
         notes = [note for fit in fits for note in fit.pop("warnings")]
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
 
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
         validate_data(self, X, skip_check_array=True)
         quantile = getattr(self, "quantile", 0.5)
         self._objective = {"loss": getattr(self, "loss", "quantile"), "quantile": np.copy(quantile)}
@@ -66,10 +76,10 @@ class Regressor(RegressorMixin, BaseEstimator):
         vars(self).update(self._stack(fits) if np.ndim(quantile) else fits[0])
         return self
 
-    @staticmethod
-    def _stack(fits: list[Attributes]) -> Attributes:
+    def _stack(self, fits: list[Attributes]) -> Attributes:
         """Gives each attribute a leading axis of levels."""
-        return {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
+        lists = {name: [fit[name] for fit in fits] for name in fits[0]}
+        return {name: v if name in self._ragged else np.array(v) for name, v in lists.items()}
 
     def _split(
         self, x: Observations, covariates: ArrayLike | None

@@ -1,8 +1,11 @@
-"""The convex models at given or automatic penalties."""
+"""The convex models at given or automatic penalties.
+
+They are dataclasses because scikit-learn wants an `__init__` that only stores its arguments.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -10,15 +13,10 @@ from quantensor import _core
 from quantensor._estimators.base import Regressor, Self
 from quantensor._estimators.polynomial import Polynomial
 
-# scikit-learn wants an `__init__` that only stores its arguments, which is what this writes.
-parameters = dataclass(kw_only=True, repr=False, eq=False)
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Convex(Regressor):
     """The parameters of every convex model."""
-
-    _structure: ClassVar[str]
 
     quantile: float | Sequence[float] = 0.5
     loss: Literal["quantile", "squared_error"] = "quantile"
@@ -31,8 +29,11 @@ class Convex(Regressor):
     verbose: int = 0
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class SingleFit(Convex):
-    """A convex model that is fitted once for each level."""
+    """A convex model without cross-validation."""
+
+    adaptive: bool = False
 
     def fit(
         self: Self,
@@ -42,9 +43,7 @@ class SingleFit(Convex):
         covariates: ArrayLike | None = None,
     ) -> Self:
         """Fits the model. The covariates' coefficients, like the intercept, are not penalised."""
-        return self._fit(
-            _core.fit_convex, X, y, sample_weight, covariates, structure=self._structure
-        )
+        return self._fit(_core.fit_convex, X, y, sample_weight, covariates)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -63,13 +62,57 @@ class TwoPenalties(SingleFit):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SparseLowRankRegressor(TwoPenalties):
-    _structure = "tensor"
+    """Quantile regression on matrices or tensors, with a sparse and low-rank coefficient `B`.
+
+    For `X` of shape (n, d1, d2, ...) it minimises, to a proven duality gap,
+
+        weighted mean loss + alpha_nuclear * ||B||_* + alpha_l1 * ||B||_1 + alpha_l2 * ||B||^2 / 2.
+
+    Above order two, `||B||_*` is the mean of the unfoldings' nuclear norms. Symmetric matrices get
+    a symmetric `B`.
+
+    Parameters
+    ----------
+    quantile : a level in (0, 1), or a sequence of them, which gives every attribute a leading axis.
+    loss : "quantile", or "squared_error" for half the squared residual.
+    alpha_nuclear, alpha_l1 : at least 0, or "auto" to set them from the noise in the score.
+    alpha_l2 : the ridge.
+    l1_weights : a weight for each entry of `B` in the l1 term.
+    adaptive : fit twice, the second time with l1 weights that are inverse to the first fit.
+    fit_intercept : whether to fit a constant, which is never penalised.
+    standardize : penalise after dividing each entry by a row factor times a column factor.
+    shape : if set, `X` is flat: the tensor in C order, and then any covariates.
+    tol, max_iter : the relative duality gap to reach, and the most iterations to spend on it.
+    solver : "auto", or "incremental" for the published loop, which takes the next four.
+    step_size : a positive number, or "adaptive".
+    start, random_state : the first `B`, or else the seed of its standard normal entries.
+    min_decrease : stop when the objective falls by less. With None, stop on the gap.
+    n_jobs, verbose : as in scikit-learn.
+
+    Attributes
+    ----------
+    coef_, intercept_, covariate_coef_ : in the units of the data.
+    objective_, dual_gap_ : `objective_ - dual_gap_` is never above the optimum.
+    alpha_nuclear_, alpha_l1_, alpha_l2_, n_iter_, rank_ : what was used and found.
+    l1_weights_ : with `adaptive`, the weights of the second fit.
+    """
 
     shape: Sequence[int] | None = None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class QuadraticRegressor(TwoPenalties, Polynomial):
+    """Quantile regression on all main effects, squares and pairwise interactions.
+
+    `X` has shape (n, p). This is `SparseLowRankRegressor` on the matrices `(1, x)(1, x)'`, which are
+    never stored, and it has the same parameters and attributes but `shape`. `coef_` is symmetric, of
+    shape (p + 1, p + 1), and `terms_` reads it as a polynomial. `standardize` centres and scales `x`.
+
+    Parameters
+    ----------
+    hierarchical : let an interaction or a square enter only with its main effects.
+    """
+
     _structure = "quadratic"
 
     hierarchical: bool = False
@@ -77,6 +120,16 @@ class QuadraticRegressor(TwoPenalties, Polynomial):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LinearQuantileRegressor(SingleFit):
+    """Exact linear quantile regression, with an optional lasso.
+
+    `X` has shape (n, p). The fit is a vertex of the linear programme, also with ties and collinear
+    columns. The other parameters and the attributes are those of `SparseLowRankRegressor`.
+
+    Parameters
+    ----------
+    alpha_l1 : at least 0, or "auto". With `standardize` it acts on columns of unit variance.
+    """
+
     _structure = "linear"
 
     alpha_l1: float | Literal["auto"] = 0.0

@@ -1,0 +1,94 @@
+"""The convex models with penalties chosen by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from quantensor import _core
+from quantensor._estimators.base import Self
+from quantensor._estimators.convex import Convex
+from quantensor._estimators.polynomial import Polynomial
+
+Grid = float | Sequence[float] | Literal["auto"]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class CrossValidated(Convex):
+    """A convex model that searches its lasso."""
+
+    _ragged = ("alphas_nuclear_", "alphas_l1_", "loss_path_", "coef_path_", "members_")
+
+    alpha_l1: Grid = "auto"
+    cv: Any = 5
+    refine: bool = True
+
+    def fit(
+        self: Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Searches, and fits the choice to all the data. `groups` goes to the splitter."""
+        return self._fit(_core.cross_validate_convex, X, y, sample_weight, covariates, groups)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TwoGrids(CrossValidated):
+    """A convex model that searches its nuclear norm too."""
+
+    alpha_nuclear: Grid = "auto"
+    alpha_l2: float = 0.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SparseLowRankRegressorCV(TwoGrids):
+    """`SparseLowRankRegressor` with penalties chosen by cross-validation, and then refined.
+
+    Parameters
+    ----------
+    alpha_nuclear, alpha_l1 : a number fixes the penalty, a sequence is its grid, and "auto" takes a
+        grid from the data and extends it while the best point is on an edge.
+    cv : a number of consecutive folds, a scikit-learn splitter, or pairs of row indices.
+    refine : also try second stages that undo the penalties' bias, a ridge, and averages of up to
+        four fits, and keep what validates best. False gives the published estimator.
+    n_jobs : threads for the folds. The result does not depend on it.
+
+    Attributes
+    ----------
+    alpha_nuclear_, alpha_l1_ : the best point of the grid.
+    alphas_nuclear_, alphas_l1_ : the grid, descending.
+    loss_path_ : the held-out loss, by nuclear penalty, l1 penalty and fold.
+    coef_path_ : a rough fit to all the data at each point of the grid.
+    members_ : the certified fits that the model averages, with their weights, penalties and gaps.
+    objective_, dual_gap_ : the weighted means of the members' own.
+    cv_loss_ : the held-out loss of the final choice in each fold.
+    n_candidates_ : how many models each fold fitted.
+
+    With several levels, the grid, the paths and `members_` are lists with an item for each.
+    """
+
+    shape: Sequence[int] | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class QuadraticRegressorCV(TwoGrids, Polynomial):
+    """`QuadraticRegressor` with the search of `SparseLowRankRegressorCV`."""
+
+    _structure = "quadratic"
+
+    hierarchical: bool = False
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LinearQuantileRegressorCV(CrossValidated):
+    """`LinearQuantileRegressor` with its lasso chosen by cross-validation.
+
+    The parameters and attributes are those of `SparseLowRankRegressorCV`. The second stage is the
+    adaptive lasso, and the paths' first axis has length one.
+    """
+
+    _structure = "linear"

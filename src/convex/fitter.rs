@@ -1,0 +1,143 @@
+//! A run of fits to the same prepared data, each warm-started from the last.
+
+use ndarray::{Array1, ArrayD, ArrayViewD};
+
+use super::prepared::Prepared;
+use super::settings::Settings;
+use crate::control::Control;
+use crate::error::{Result, ensure};
+use crate::linalg::{self, vector::max_abs};
+use crate::loss::Loss;
+use crate::model::Model;
+use crate::penalty::{Alphas, Penalty, Sparsity};
+use crate::problem::{Solution, Stop};
+use crate::solver::{Incremental, Solver};
+use crate::tensor::unfold;
+use crate::warning::Warning;
+
+/// The estimated distance from the optimum at which a fit is good enough to be compared with others.
+const ROUGH_TOL: f64 = 3e-3;
+
+/// A convex model with its certificate.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// The coefficients, in the user's units.
+    pub model: Model,
+    /// The penalties that were used.
+    pub alphas: Alphas,
+    /// The lasso's weights, if the fit chose them itself.
+    pub adaptive_weights: Option<ArrayD<f64>>,
+    /// The weighted mean loss plus the penalties, which act on the standardised scale if there is one.
+    pub objective: f64,
+    /// `objective − dual_gap` is never above the optimum.
+    pub dual_gap: f64,
+    /// The iterations of all the methods that were used.
+    pub iterations: usize,
+    /// The rank of the coefficient; for a tensor, the largest among its unfoldings.
+    pub rank: usize,
+    /// Empty if all is well.
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Fitter<'a> {
+    pub prepared: &'a Prepared,
+    pub settings: &'a Settings,
+    pub control: &'a Control<'a>,
+    /// Starts as the settings' own.
+    pub sparsity: Sparsity,
+    pub last: Option<Solution>,
+    solver: Solver,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(prepared: &'a Prepared, settings: &'a Settings, control: &'a Control<'a>) -> Self {
+        Self { prepared, settings, control, sparsity: settings.sparsity.clone(), last: None, solver: Solver::default() }
+    }
+
+    fn stop(&self) -> Stop<'a> {
+        Stop { tol: self.settings.tol, proven: true, max_iter: self.settings.max_iter, control: self.control }
+    }
+
+    fn penalty(&self, alphas: Alphas) -> Result<Penalty> {
+        Penalty::new(&self.prepared.layout, alphas, &self.sparsity)
+    }
+
+    fn solve(&mut self, loss: Loss, alphas: Alphas, stop: Stop) -> Result<&Solution> {
+        let penalty = self.penalty(alphas)?;
+        let solution = self.solver.solve(self.prepared.problem(loss, &penalty), self.last.as_ref(), stop)?;
+        Ok(self.last.insert(solution))
+    }
+
+    /// A fit that only guides a later one, and so needs no proof.
+    pub fn rough(&mut self, loss: Loss, alphas: Alphas) -> Result<&Solution> {
+        self.solve(loss, alphas, Stop { tol: crate::knob("ROUGH", ROUGH_TOL), proven: false, ..self.stop() })
+    }
+
+    /// The standard deviation of the loss's slopes at the true coefficient. Under the squared loss
+    /// it is the errors', so fit and estimate take turns (Sun and Zhang's scaled lasso, 2012).
+    pub fn noise(&mut self, loss: Loss, alphas: impl Fn(f64) -> Alphas) -> Result<f64> {
+        if let Loss::Check(level) = loss {
+            return Ok((level * (1.0 - level)).sqrt());
+        }
+        let Prepared { basis, response, .. } = self.prepared;
+        let size = |residuals: &Array1<f64>| (2.0 * loss.mean(residuals, &response.weights)).sqrt();
+        let total = size(&basis.remove(response.y.clone(), &response.weights)).max(1e-12 * response.spread);
+        let mut noise = total;
+        for _ in 0..crate::knob("ROUNDS", 3.0) as usize {
+            noise = size(&self.rough(loss, alphas(noise))?.primal.residuals).max(1e-3 * total);
+        }
+        Ok(noise)
+    }
+
+    /// Solves to the settings' tolerance.
+    pub fn certified(&mut self, loss: Loss, alphas: Alphas) -> Result<Fit> {
+        let solution = self.solve(loss, alphas, self.stop())?.clone();
+        self.report(loss, alphas, &solution)
+    }
+
+    /// Runs the published loop, and measures it against the default solver's bound.
+    pub fn incremental(&mut self, loss: Loss, alphas: Alphas, options: &Incremental) -> Result<Fit> {
+        let (start, stop) = (options.first_coef(&self.prepared.layout)?, self.stop());
+        let max_iter = Settings::new(self.settings.structure).max_iter;
+        let bound = self.solve(loss, alphas, Stop { tol: stop.tol / 4.0, max_iter, ..stop })?.dual.clone();
+        let solution = options.solve(self.prepared.problem(loss, &self.penalty(alphas)?), start, bound, stop)?;
+        self.report(loss, alphas, &solution)
+    }
+
+    fn report(&self, loss: Loss, alphas: Alphas, solution: &Solution) -> Result<Fit> {
+        let (Solution { primal, dual, iterations }, penalty) = (solution, self.penalty(alphas)?);
+        let problem = self.prepared.problem(loss, &penalty);
+        let (gap, model, tol) = (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
+        ensure!(
+            (gap.objective + model.intercept + model.coef.sum() + model.covariate_coef.sum()).is_finite(),
+            "the fit overflowed; bring X, y and the penalties nearer to unit size"
+        );
+        let (observations, iterations) = (problem.dim().0, (*iterations).max(1));
+        let unpenalised = problem.basis.len() + penalty.free_coordinates().len();
+        let interpolates = unpenalised >= observations && max_abs(&primal.residuals) <= 1e-8 * problem.response.spread;
+        let warnings = [
+            (gap.relative > tol).then_some(Warning::NotConverged { iterations, gap: gap.relative, tol }),
+            interpolates.then_some(Warning::Interpolates(observations)),
+            Warning::for_level(loss, self.prepared.effective_size),
+        ];
+        Ok(Fit {
+            model,
+            alphas,
+            adaptive_weights: self.sparsity.weights.clone().filter(|_| self.sparsity != self.settings.sparsity),
+            objective: gap.objective,
+            dual_gap: gap.absolute.min(gap.objective),
+            iterations,
+            rank: primal.rank.map_or_else(|| numerical_rank(self.prepared.layout.unpack(&primal.coef).view()), Ok)?,
+            warnings: warnings.into_iter().flatten().collect(),
+        })
+    }
+}
+
+/// The largest rank among the unfoldings, to rounding.
+fn numerical_rank(coef: ArrayViewD<f64>) -> Result<usize> {
+    let modes = if coef.ndim() > 2 { coef.ndim() } else { 1 };
+    (0..modes).try_fold(0, |largest: usize, mode| {
+        let values = linalg::singular_values(unfold(coef.view(), mode)?.view())?;
+        Ok(largest.max(values.iter().filter(|&&value| value > 1e-12 * values[0]).count()))
+    })
+}

@@ -1,0 +1,72 @@
+//! Second stages. A convex fit is biased by its own penalties; each of these fits again with a
+//! penalty that is light where a first fit found signal, and heavy elsewhere.
+
+use ndarray::{Array1, Array2, ArrayD, Axis};
+
+use crate::error::Result;
+use crate::linalg::vector::{max_abs, scale_rows};
+use crate::linalg::{self};
+use crate::penalty::Sparsity;
+use crate::tensor::unfold;
+
+/// An entry that the first fit left at zero costs this many times a typical one.
+const HEAVIEST_WEIGHT: f64 = 100.0;
+
+/// What a second stage takes from the first.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Refinement {
+    /// Keeps the slices whose norm is above `cutoff` times the largest, and fits a nuclear norm that
+    /// is light along the first fit's singular vectors.
+    Subspace {
+        /// Between zero and one.
+        cutoff: f64,
+    },
+    /// A ridge that is light along the first fit's singular vectors and large slices.
+    Shrinkage,
+    /// The adaptive lasso.
+    Reweighted,
+}
+
+/// Lasso weights inversely proportional to a first fit's entries (Zou, 2006), and one for an entry
+/// of typical size, so that they do not depend on the units of `y`.
+pub fn adaptive_sparsity(first: &ArrayD<f64>, sparsity: &Sparsity) -> Sparsity {
+    let sizes = first.abs();
+    let typical = sizes.pow2().sum() / sizes.sum();
+    let weights = sizes.mapv(|size| (typical / size).min(HEAVIEST_WEIGHT));
+    Sparsity { weights: Some(sparsity.weights.iter().fold(weights, |weights, given| weights * given)), ..*sparsity }
+}
+
+/// For each mode a matrix `L`, so that the second stage fits `B = C ×₁ L₁ … ×ₘ Lₘ` with an ordinary
+/// penalty on `C`. `None` if the first fit is zero. Slice 0 is always kept if `keep_constant`.
+pub fn factors(first: &ArrayD<f64>, refinement: Refinement, keep_constant: bool) -> Result<Option<Vec<Array2<f64>>>> {
+    let largest = max_abs(first);
+    if largest == 0.0 {
+        return Ok(None);
+    }
+    let first = first / largest;
+    let factor = |mode| {
+        let unfolded = unfold(first.view(), mode)?;
+        let norms = unfolded.pow2().sum_axis(Axis(1)).sqrt();
+        let cutoff = if let Refinement::Subspace { cutoff } = refinement { cutoff } else { 1e-3 } * max_abs(&norms);
+        let kept: Vec<usize> = (0..norms.len()).filter(|&i| norms[i] > cutoff || (i == 0 && keep_constant)).collect();
+
+        // The modes' profiles multiply, so each takes an equal root of the singular values.
+        let svd = linalg::svd(unfolded.select(Axis(0), &kept).view())?;
+        let sizes = (&svd.values / svd.values[0]).powf(1.0 / first.ndim() as f64);
+        let mut profile = linalg::gram(scale_rows(&svd.left, &sizes).t());
+        match refinement {
+            Refinement::Subspace { .. } => profile.diag_mut().mapv_inplace(|entry| entry + crate::knob("FLOOR", 0.01)),
+            _ => profile.diag_mut().mapv_inplace(|entry| crate::knob("DIAG", 1.3) * entry + 1e-4),
+        }
+        let (squares, vectors) = linalg::eigh(profile)?;
+        Ok(spread_rows(scale_rows(&vectors, &squares.sqrt()).reversed_axes(), &kept, &norms))
+    };
+    (0..first.ndim()).map(factor).collect::<Result<_>>().map(Some)
+}
+
+/// Puts `rows` at the `kept` positions among zeros, one for each of `all`.
+fn spread_rows(rows: Array2<f64>, kept: &[usize], all: &Array1<f64>) -> Array2<f64> {
+    let mut spread = Array2::zeros((all.len(), rows.ncols()));
+    kept.iter().zip(rows.rows()).for_each(|(&i, row)| spread.row_mut(i).assign(&row));
+    spread
+}

@@ -1,0 +1,80 @@
+//! A grid of penalties that grows while its best point lies on an edge.
+
+use crate::penalty::Alphas;
+
+/// An edge must beat its neighbour by this share for the grid to grow past it.
+const WORTH_EXTENDING: f64 = 1e-3;
+/// The most values that an axis grows to.
+const LONGEST_AXIS: usize = 14;
+
+/// The values of one penalty, from the largest down.
+#[derive(Debug, Clone)]
+pub struct Axis {
+    pub values: Vec<f64>,
+    /// The ratio of neighbouring values, if more may be added.
+    ratio: Option<f64>,
+}
+
+impl Axis {
+    pub fn given(values: &[f64]) -> Self {
+        let mut values = values.to_vec();
+        values.sort_by(|a, b| b.total_cmp(a));
+        values.dedup();
+        Self { values, ratio: None }
+    }
+
+    /// `count` values, each `ratio` times the next, with `centre` in their middle.
+    pub fn around(centre: f64, ratio: f64, count: usize) -> Self {
+        let value = |k: usize| centre * ratio.powf((count - 1) as f64 / 2.0 - k as f64);
+        Self { values: (0..count).map(value).collect(), ratio: Some(ratio) }
+    }
+
+    /// Adds a value beyond `best` if that is an end and `score` still falls towards it.
+    fn extend(&mut self, best: f64, score: impl Fn(f64) -> f64) {
+        let (Some(ratio), last) = (self.ratio.filter(|_| self.values.len() < LONGEST_AXIS), self.values.len() - 1) else { return };
+        let falls_from = |inner: usize| score(best) < score(self.values[inner]) * (1.0 - WORTH_EXTENDING);
+        if best == self.values[0] && falls_from(1) {
+            self.values.insert(0, best * ratio);
+        } else if best == self.values[last] && falls_from(last - 1) {
+            self.values.push(best / ratio);
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Grid {
+    pub nuclear: Axis,
+    pub l1: Axis,
+    pub l2: Axis,
+}
+
+impl Grid {
+    /// Every point, from the heaviest penalties on, winding so that each is next to the one before.
+    pub fn points(&self) -> Vec<Alphas> {
+        let mut points = Vec::new();
+        for &l2 in &self.l2.values {
+            for (row, &l1) in self.l1.values.iter().enumerate() {
+                let start = points.len();
+                points.extend(self.nuclear.values.iter().map(|&nuclear| Alphas { nuclear, l1, l2 }));
+                if row % 2 == 1 {
+                    points[start..].reverse();
+                }
+            }
+        }
+        points
+    }
+
+    /// The point with the lowest score; of equals, the earliest.
+    pub fn best(&self, score: impl Fn(Alphas) -> f64) -> Alphas {
+        let points = self.points();
+        points[crate::folds::best(points.iter().map(|&point| score(point)))]
+    }
+
+    /// Grows past each edge that holds the best point.
+    pub fn extend(&mut self, score: impl Fn(Alphas) -> f64) {
+        let best = self.best(&score);
+        self.nuclear.extend(best.nuclear, |nuclear| score(Alphas { nuclear, ..best }));
+        self.l1.extend(best.l1, |l1| score(Alphas { l1, ..best }));
+        self.l2.extend(best.l2, |l2| score(Alphas { l2, ..best }));
+    }
+}

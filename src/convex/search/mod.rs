@@ -1,0 +1,165 @@
+//! Penalties chosen by cross-validation, and second stages that are kept only if it prefers them.
+
+mod grid;
+mod level;
+mod recipe;
+
+use ndarray::{Array1, Array3};
+
+use self::level::{Level, Trial};
+use self::recipe::{Recipe, follow};
+use super::fitter::{Fit, Fitter};
+use super::prepared::Prepared;
+use super::refinement::Refinement;
+use super::settings::{Settings, Strengths};
+use crate::blend;
+use crate::control::Control;
+use crate::data::Data;
+use crate::error::{Result, ensure};
+use crate::folds::{Fold, Split};
+use crate::loss::{Loss, ascending};
+use crate::model::Model;
+use crate::penalty::Alphas;
+
+/// What cross-validation may vary.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Search {
+    /// The values to try. `None` takes a grid from the data, and extends it as needed.
+    pub alpha_nuclear: Option<Vec<f64>>,
+    /// Likewise.
+    pub alpha_l1: Option<Vec<f64>>,
+    /// A fixed ridge for the first stage.
+    pub alpha_l2: f64,
+    /// Whether to try second stages, the ridge alone, and averages of the fits.
+    pub refine: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { alpha_nuclear: None, alpha_l1: None, alpha_l2: 0.0, refine: true }
+    }
+}
+
+impl Search {
+    fn check(&self, settings: &Settings) -> Result<()> {
+        let base = Strengths { alpha_l2: self.alpha_l2, ..Strengths::default() };
+        ensure!(self.alpha_nuclear.as_ref().is_none_or(|grid| !grid.is_empty()), "the grid alpha_nuclear is empty");
+        ensure!(self.alpha_l1.as_ref().is_none_or(|grid| !grid.is_empty()), "the grid alpha_l1 is empty");
+        let nuclear = self.alpha_nuclear.iter().flatten().map(|&alpha| Strengths { alpha_nuclear: Some(alpha), ..base });
+        let l1 = self.alpha_l1.iter().flatten().map(|&alpha| Strengths { alpha_l1: Some(alpha), ..base });
+        nuclear.chain(l1).chain([base]).try_for_each(|strengths| strengths.check(settings.structure))
+    }
+}
+
+/// The first stage's grid, as it stood at the end.
+#[derive(Debug, Clone)]
+pub struct Path {
+    /// Descending.
+    pub alphas_nuclear: Vec<f64>,
+    /// Descending.
+    pub alphas_l1: Vec<f64>,
+    /// The mean held-out loss, by nuclear penalty, lasso penalty and fold.
+    pub fold_losses: Array3<f64>,
+    /// A rough fit to all the data at each point, in row-major order.
+    pub models: Vec<Model>,
+}
+
+/// One certified fit in the final average.
+#[derive(Debug, Clone)]
+pub struct Member {
+    /// Its share of the average.
+    pub weight: f64,
+    /// `None` for a first-stage fit.
+    pub refinement: Option<Refinement>,
+    /// The fit, to all the data.
+    pub fit: Fit,
+}
+
+/// What cross-validation chose at one level.
+#[derive(Debug, Clone)]
+pub struct Selection {
+    /// The weighted average of the members' models, objectives and gaps, with the largest of their
+    /// ranks and the first stage's best penalties.
+    pub fit: Fit,
+    /// A single first-stage fit, unless refinement did better.
+    pub members: Vec<Member>,
+    /// The held-out loss of that choice in each fold.
+    pub fold_losses: Array1<f64>,
+    /// The first stage's grid.
+    pub path: Path,
+    /// The number of candidates that each fold fitted.
+    pub candidates: usize,
+}
+
+/// Chooses a model for each of `losses`. Every fold is standardised by its own rows.
+pub fn cross_validate(
+    data: &Data,
+    losses: &[Loss],
+    search: &Search,
+    settings: &Settings,
+    splits: &[Split],
+    control: &Control,
+) -> Result<Vec<Selection>> {
+    let order = ascending(losses)?;
+    search.check(settings)?;
+    let whole = Prepared::new(data, &settings.layout(data)?, settings)?;
+    let folds = Fold::all(data, splits)?;
+    let mut fitter = Fitter::new(&whole, settings, control);
+    let mut levels = order.iter().map(|&k| Level::new(losses[k], search, &mut fitter)).collect::<Result<Vec<_>>>()?;
+    drop(fitter);
+
+    loop {
+        let rounds: Vec<Vec<Recipe>> = levels.iter().map(Level::next_recipes).collect();
+        if rounds.iter().all(Vec::is_empty) {
+            break;
+        }
+        let mut trials = try_recipes(&rounds.concat(), &whole, &folds, settings, control)?.into_iter();
+        levels.iter_mut().zip(&rounds).for_each(|(level, round)| level.record(trials.by_ref().take(round.len()).collect(), &folds));
+    }
+
+    let mut selections = control.map(order.into_iter().zip(&levels).collect(), |(index, level)| {
+        let (choice, fold_losses) = level.choice();
+        let members = control.map(choice, |(recipe, weight)| {
+            let fit = follow(&[recipe], &whole, settings, control, |fitter, loss, alphas| fitter.certified(loss, alphas))?.remove(0);
+            Ok(Member { weight, refinement: recipe.second.map(|(refinement, _)| refinement), fit })
+        })?;
+        let fit = combined(&members, level.best_alphas());
+        Ok((index, Selection { fit, members, fold_losses, path: level.path(), candidates: level.tried() }))
+    })?;
+    selections.sort_by_key(|&(index, _)| index);
+    Ok(selections.into_iter().map(|(_, selection)| selection).collect())
+}
+
+/// Follows the recipes on every fold and, for the path, on all the data.
+fn try_recipes(recipes: &[Recipe], whole: &Prepared, folds: &[Fold], settings: &Settings, control: &Control) -> Result<Vec<Trial>> {
+    let rough = |fitter: &mut Fitter, loss, alphas| {
+        let prepared = fitter.prepared;
+        prepared.model(&fitter.rough(loss, alphas)?.primal)
+    };
+    let mut outcomes = control.map(std::iter::once(None).chain(folds.iter().map(Some)).collect(), |fold| {
+        let Some(fold) = fold else { return Ok((follow(recipes, whole, settings, control, rough)?, Vec::new())) };
+        let (prepared, predict) = (Prepared::new(&fold.train, &whole.layout, settings)?, fold.predictor()?);
+        Ok((Vec::new(), follow(recipes, &prepared, settings, control, |fitter, loss, alphas| Ok(predict(&rough(fitter, loss, alphas)?)))?))
+    })?;
+    let (models, _) = outcomes.remove(0);
+    let trial = |(k, (&recipe, model)): (usize, (&Recipe, Model))| {
+        let predictions = outcomes.iter().flat_map(|(_, predictions)| &predictions[k]).copied().collect();
+        Trial { recipe, predictions, model }
+    };
+    Ok(recipes.iter().zip(models).enumerate().map(trial).collect())
+}
+
+/// The members' problems do not interact, so the weighted sum of their gaps bounds that of their objectives.
+fn combined(members: &[Member], alphas: Alphas) -> Fit {
+    let mean = |part: fn(&Fit) -> f64| members.iter().map(|member| member.weight * part(&member.fit)).sum();
+    Fit {
+        model: blend::average(members.iter().map(|member| (member.weight, &member.fit.model))),
+        alphas,
+        adaptive_weights: None,
+        objective: mean(|fit| fit.objective),
+        dual_gap: mean(|fit| fit.dual_gap),
+        iterations: members.iter().map(|member| member.fit.iterations).sum(),
+        rank: members.iter().map(|member| member.fit.rank).max().unwrap_or(0),
+        warnings: members.iter().flat_map(|member| member.fit.warnings.clone()).collect(),
+    }
+}

@@ -1,0 +1,81 @@
+//! A candidate model as instructions that any rows can follow. Following a list of them on one
+//! fold is the search's unit of work, and keeps no state from one call to the next.
+
+use crate::control::Control;
+use crate::convex::auto::NoiseLevels;
+use crate::convex::fitter::Fitter;
+use crate::convex::prepared::Prepared;
+use crate::convex::refinement::{Refinement, adaptive_sparsity, factors};
+use crate::convex::settings::{Settings, Structure};
+use crate::error::Result;
+use crate::loss::Loss;
+use crate::penalty::{Alphas, Sparsity};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Recipe {
+    pub loss: Loss,
+    /// The standard deviation of the loss's slopes, which sets the second stage's units.
+    pub noise: f64,
+    pub first: Alphas,
+    /// The second stage, and its strength in units of the noise that it must hold down.
+    pub second: Option<(Refinement, f64)>,
+}
+
+impl Recipe {
+    fn same_frame(&self, other: &Self) -> bool {
+        let kind = |recipe: &Self| recipe.second.map(|(refinement, _)| refinement);
+        self.loss == other.loss && kind(self) == kind(other) && (self.second.is_none() || self.first == other.first)
+    }
+}
+
+/// Calls `finish` with the fitter and the penalties of each recipe's last stage, in order.
+pub fn follow<T>(
+    recipes: &[Recipe],
+    prepared: &Prepared,
+    settings: &Settings,
+    control: &Control,
+    finish: impl Fn(&mut Fitter, Loss, Alphas) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut fitter = Fitter::new(prepared, settings, control);
+    let mut pilot = None;
+    let mut outcomes = Vec::new();
+    for run in recipes.chunk_by(Recipe::same_frame) {
+        let Recipe { loss, noise, first, second } = run[0];
+        fitter.sparsity = settings.sparsity.clone();
+        let Some((refinement, _)) = second else {
+            for recipe in run {
+                outcomes.push(finish(&mut fitter, loss, recipe.first)?);
+            }
+            continue;
+        };
+        if pilot.as_ref().is_none_or(|&(key, _)| key != (loss, first)) {
+            pilot = Some(((loss, first), prepared.layout.unpack(&fitter.rough(loss, first)?.primal.coef)));
+        }
+        let (_, pilot) = pilot.as_ref().expect("just fitted");
+        let mut finish_all = |fitter: &mut Fitter, alphas: &dyn Fn(f64) -> Alphas| -> Result<()> {
+            for (_, strength) in run.iter().filter_map(|recipe| recipe.second) {
+                outcomes.push(finish(fitter, loss, alphas(strength))?);
+            }
+            Ok(())
+        };
+
+        if refinement == Refinement::Reweighted {
+            fitter.sparsity = adaptive_sparsity(pilot, &settings.sparsity);
+            let unit = noise * NoiseLevels::new(prepared).l1;
+            finish_all(&mut fitter, &|strength| Alphas { nuclear: strength.min(1.0) * first.nuclear, l1: strength * unit, ..first })?;
+        } else if let Some(factors) = factors(pilot, refinement, settings.structure == Structure::Quadratic)? {
+            let reframed = prepared.reframed(factors)?;
+            let levels = NoiseLevels::new(&reframed);
+            let mut fitter = Fitter::new(&reframed, settings, control);
+            fitter.sparsity = Sparsity::default();
+            finish_all(&mut fitter, &|strength| match refinement {
+                Refinement::Shrinkage => Alphas { l2: strength * levels.ridge(&reframed, loss, noise), ..Alphas::default() },
+                _ => Alphas { nuclear: strength * noise * levels.nuclear, ..Alphas::default() },
+            })?;
+        } else {
+            // The first stage found nothing to refine.
+            finish_all(&mut fitter, &|_| first)?;
+        }
+    }
+    Ok(outcomes)
+}

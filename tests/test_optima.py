@@ -1,0 +1,142 @@
+"""Optima and certificates of the default solver, against Clarabel and HiGHS."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
+
+from tests.reference.convex import Objective, Problem, outer_products
+from tests.reference.random_problems import random_problem
+from tests.support import fit
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(interpolates|too few).*:UserWarning")
+
+
+def simulated(structure, n, shape, seed=0, **objective):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, *shape))
+    flat = X.reshape(n, -1)
+    y = 1 + flat[:, 0] - 2 * flat[:, -1] + flat[:, 0] * flat[:, -1] + rng.standard_t(3, n)
+    return Problem(structure, X, y, Objective(**objective))
+
+
+def assert_certified(problem, model, optimum, tol=1e-4):
+    noise = 1e-11 * abs(problem.y).max() ** (1 if problem.objective.loss == "quantile" else 2)
+    assert model.objective_ == pytest.approx(problem.value_of(model), rel=1e-8, abs=noise)
+    assert model.objective_ - model.dual_gap_ <= optimum * (1 + 1e-9) + noise
+    assert model.dual_gap_ <= tol * model.objective_ + noise
+
+
+PENALTIES = {
+    "both": {"alpha_nuclear": 0.1, "alpha_l1": 0.02},
+    "nuclear": {"alpha_nuclear": 0.1},
+    "lasso": {"alpha_l1": 0.03},
+    "ridge": {"alpha_l2": 0.1},
+    "all three": {"alpha_nuclear": 0.1, "alpha_l1": 0.02, "alpha_l2": 0.1},
+    "neither": {},
+    "overwhelming": {"alpha_nuclear": 50, "alpha_l1": 10},
+}
+# Between them these reach splitting in both its forms, the interior-point method and pooling.
+SIZES = {
+    "wide matrix": ("tensor", 30, (7, 9)),
+    "tall matrix": ("tensor", 900, (4, 3)),
+    "order three": ("tensor", 40, (3, 4, 2)),
+    "wide quadratic": ("quadratic", 40, (19,)),
+    "square quadratic": ("quadratic", 260, (19,)),
+    "tall quadratic": ("quadratic", 900, (3,)),
+}
+
+
+@pytest.mark.parametrize("loss", ["quantile", "squared_error"])
+@pytest.mark.parametrize("penalties", PENALTIES)
+@pytest.mark.parametrize("size", SIZES)
+def test_every_regime_is_certified(size, penalties, loss):
+    problem = simulated(*SIZES[size], quantile=0.3, loss=loss, **PENALTIES[penalties])
+    assert_certified(problem, fit(problem), problem.solve()[0])
+
+
+@pytest.mark.parametrize("seed", [*range(60), 226, 505, 1057, 1677, 3817])
+def test_random_problems_are_certified(seed):
+    problem = random_problem(seed)
+    assert_certified(problem, fit(problem), problem.solve()[0])
+
+
+@pytest.mark.parametrize("size", ["wide matrix", "tall matrix", "wide quadratic"])
+def test_a_tight_tolerance_is_reached(size):
+    problem = simulated(*SIZES[size], **PENALTIES["both"])
+    assert_certified(problem, fit(problem, tol=1e-8), problem.solve()[0], tol=1e-8)
+
+
+@pytest.mark.parametrize("penalty", ["alpha_l1", "alpha_nuclear"])
+def test_a_penalty_as_small_as_rounding_is_certified(penalty):
+    problem = simulated(*SIZES["tall matrix"], **{penalty: 1e-18})
+    optimum = simulated(*SIZES["tall matrix"]).solve_linear_programme()
+    assert_certified(problem, fit(problem), optimum)
+
+
+@pytest.mark.parametrize("max_iter", [1, 3])
+@pytest.mark.parametrize("penalties", ["both", "lasso"])
+@pytest.mark.parametrize("size", ["wide quadratic", "tall matrix"])
+def test_an_early_stop_warns_and_its_bound_still_holds(size, penalties, max_iter):
+    problem = simulated(*SIZES[size], **PENALTIES[penalties])
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
+        model = fit(problem, max_iter=max_iter)
+    assert model.n_iter_ <= max_iter
+    assert_certified(problem, model, problem.solve()[0], tol=1)
+
+
+@pytest.mark.parametrize("alpha_l1", [0, 0.02])
+@pytest.mark.parametrize("flaw", ["none", "ties", "collinear"])
+@pytest.mark.parametrize(("n", "p"), [(60, 8), (3000, 6), (40, 300)])
+def test_linear_programmes_are_exact(n, p, flaw, alpha_l1):
+    problem = simulated("linear", n, (p,), quantile=0.7, alpha_l1=alpha_l1)
+    if flaw == "ties":
+        problem.X, problem.y = problem.X.round(), problem.y.round()
+    elif flaw == "collinear":
+        problem.X[:, 1], problem.X[:, 2] = problem.X[:, 0], problem.X[:, 0] - problem.X[:, -1]
+    model = fit(problem)
+    assert_certified(problem, model, problem.solve_linear_programme(), tol=1e-9)
+
+    # A vertex interpolates as many rows as its columns have rank.
+    used = np.column_stack([np.ones(n), problem.X[:, model.coef_ != 0]])
+    interpolated = abs(problem.y - model.predict(problem.X)) < 1e-10
+    assert np.linalg.matrix_rank(used[interpolated]) == np.linalg.matrix_rank(used)
+
+
+@pytest.mark.parametrize("penalties", ["both", "lasso", "all three"])
+@pytest.mark.parametrize(("n", "p"), [(50, 20), (700, 4), (300, 40)])
+def test_the_implicit_design_matches_its_dense_twin(rng, n, p, penalties):
+    implicit = simulated("quadratic", n, (p,), **PENALTIES[penalties])
+    implicit.sample_weight, implicit.covariates = rng.uniform(0, 1, n), rng.normal(size=(n, 2))
+    matrices = outer_products(implicit.X)
+    dense = Problem(**vars(implicit) | {"structure": "tensor", "X": matrices})
+    first, second = fit(implicit, tol=1e-6), fit(dense, tol=1e-6)
+    assert first.objective_ == pytest.approx(second.objective_, rel=1e-6)
+    assert_allclose(first.coef_, second.coef_, atol=5e-3)
+    assert_allclose(
+        first.predict(implicit.X, implicit.covariates),
+        np.tensordot(matrices, first.coef_) + implicit.free_columns @ np.r_[first.intercept_, first.covariate_coef_],
+    )
+
+
+@pytest.mark.parametrize("size", ["tall matrix", "wide quadratic"])
+def test_zeros_and_rank_are_exact(size):
+    assert (fit(simulated(*SIZES[size], alpha_nuclear=0.02, alpha_l1=0.1)).coef_ == 0).mean() > 0.5
+    model = fit(simulated(*SIZES[size], alpha_nuclear=0.2))
+    assert 0 < model.rank_ < min(model.coef_.shape)
+    assert model.rank_ == np.linalg.matrix_rank(model.coef_)
+    empty = fit(simulated(*SIZES[size], **PENALTIES["overwhelming"]))
+    assert empty.rank_ == 0
+    assert not empty.coef_.any()
+
+
+@pytest.mark.parametrize("penalties", ["both", "lasso", "neither"])
+@pytest.mark.parametrize("size", ["square quadratic", "tall matrix"])
+def test_an_outlier_does_not_loosen_the_fit(size, penalties):
+    near, far = (simulated(*SIZES[size], **PENALTIES[penalties]) for _ in range(2))
+    near.y[0], far.y[0] = 1e3, 1e12
+    if penalties == "neither" and size == "square quadratic":
+        near.X = far.X = near.X[:, :5]  # or the fit would pass through the outlier
+    model, reference = fit(far), fit(near, tol=1e-7)
+    typical = reference.objective_ - 1e3 / 2 / len(near.y)
+    assert near.value_of(model) - reference.objective_ <= 3e-4 * typical
