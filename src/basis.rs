@@ -57,7 +57,9 @@ impl Basis {
                 break;
             }
         }
-        let stack = |top, bottom| linalg::row_major(concatenate(Axis(0), &[top, bottom]).expect("equal widths"));
+        let stack = |top, bottom| {
+            linalg::row_major(concatenate(Axis(0), &[top, bottom]).expect("equal widths"))
+        };
         Ok(Self {
             vectors: stack(self.vectors.view(), columns.view()),
             mix: stack(identity.slice(s![..old, ..]), mix.view()),
@@ -87,13 +89,18 @@ impl Basis {
 }
 
 fn lengths(columns: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
-    let square = |column| Zip::from(column).and(weights).fold(0.0, |sum, x: &f64, w| sum + w * x * x);
+    let square =
+        |column| Zip::from(column).and(weights).fold(0.0, |sum, x: &f64, w| sum + w * x * x);
     columns.rows().into_iter().map(square).collect::<Array1<f64>>().sqrt()
 }
 
 /// The combinations of `columns` that are orthonormal, and whether one round suffices.
 /// `before` holds their lengths before the parent's vectors were removed.
-fn whitener(columns: &Array2<f64>, weights: &Array1<f64>, before: &Array1<f64>) -> Result<(Array2<f64>, bool)> {
+fn whitener(
+    columns: &Array2<f64>,
+    weights: &Array1<f64>,
+    before: &Array1<f64>,
+) -> Result<(Array2<f64>, bool)> {
     let inverses = Zip::from(&lengths(columns, weights))
         .and(before)
         .map_collect(|&after, before| if after > NEGLIGIBLE * before { 1.0 / after } else { 0.0 });
@@ -119,7 +126,10 @@ fn whitener(columns: &Array2<f64>, weights: &Array1<f64>, before: &Array1<f64>) 
     if live.len() <= observations {
         let mut gram = Array2::zeros((live.len(), live.len()));
         for start in (0..observations).step_by(CHUNK) {
-            linalg::add_gram(&mut gram, unit_columns(start, observations.min(start + CHUNK)).view());
+            linalg::add_gram(
+                &mut gram,
+                unit_columns(start, observations.min(start + CHUNK)).view(),
+            );
         }
         let (squares, directions) = linalg::eigh(gram)?;
         if squares[0] > GRAM_CONDITION * max_abs(&squares) {

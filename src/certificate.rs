@@ -37,27 +37,46 @@ impl Problem<'_> {
     pub fn origin(&self) -> Solution {
         let (observations, coordinates) = self.design.dim();
         let (coef, unpenalised) = (Array1::zeros(coordinates), Array1::zeros(self.basis.len()));
-        let multipliers = self.penalty.norms.iter().map(|norm| Array2::zeros(norm.entries.dim())).collect();
+        let multipliers =
+            self.penalty.norms.iter().map(|norm| Array2::zeros(norm.entries.dim())).collect();
         Solution {
-            dual: Dual { slopes: Array1::zeros(observations), gradient: coef.clone(), multipliers, conjugate: 0.0 },
-            primal: Primal { coef, unpenalised, rank: None, residuals: self.response.y.clone(), penalty: 0.0 },
+            dual: Dual {
+                slopes: Array1::zeros(observations),
+                gradient: coef.clone(),
+                multipliers,
+                conjugate: 0.0,
+            },
+            primal: Primal {
+                coef,
+                unpenalised,
+                rank: None,
+                residuals: self.response.y.clone(),
+                penalty: 0.0,
+            },
             iterations: 0,
         }
     }
 
     /// Projects and shrinks a guess at the dual solution until it is feasible.
-    pub fn dual(&self, slopes: Array1<f64>, multipliers: Vec<Array2<f64>>, primal: &Primal) -> Result<Dual> {
+    pub fn dual(
+        &self,
+        slopes: Array1<f64>,
+        multipliers: Vec<Array2<f64>>,
+        primal: &Primal,
+    ) -> Result<Dual> {
         let weights = &self.response.weights;
         let slopes = self.basis.remove(slopes, weights);
         let gradient = self.design.adjoint(&(&slopes * weights));
-        let excess = slopes.fold(1.0, |largest: f64, &slope| largest.max(self.loss.slope_excess(slope)));
+        let excess =
+            slopes.fold(1.0, |largest: f64, &slope| largest.max(self.loss.slope_excess(slope)));
         let shrunk = |divisor: f64| Dual {
             slopes: &slopes / divisor,
             gradient: &gradient / divisor,
             multipliers: multipliers.iter().map(|multiplier| multiplier / divisor).collect(),
             conjugate: 0.0,
         };
-        let without_ridge = || Ok(shrunk(excess.max(self.penalty.dual_norm(&gradient, &multipliers)?)));
+        let without_ridge =
+            || Ok(shrunk(excess.max(self.penalty.dual_norm(&gradient, &multipliers)?)));
         let ridge = self.penalty.entrywise.ridge;
         if ridge == 0.0 {
             return without_ridge();
@@ -80,13 +99,15 @@ impl Problem<'_> {
         let penalty_gap = primal.penalty + dual.conjugate - dual.gradient.dot(&primal.coef);
         let [mut objective, mut robust_objective] = [primal.penalty; 2];
         let [mut absolute, mut robust] = [penalty_gap; 2];
-        Zip::from(&primal.residuals).and(&dual.slopes).and(&self.response.weights).for_each(|&residual, &slope, weight| {
-            let pulled_in = self.response.pulled_in(loss, residual);
-            objective += weight * loss.value(residual);
-            absolute += weight * loss.fenchel_gap(residual, slope);
-            robust_objective += weight * loss.value(pulled_in);
-            robust += weight * loss.fenchel_gap(pulled_in, slope);
-        });
+        Zip::from(&primal.residuals).and(&dual.slopes).and(&self.response.weights).for_each(
+            |&residual, &slope, weight| {
+                let pulled_in = self.response.pulled_in(loss, residual);
+                objective += weight * loss.value(residual);
+                absolute += weight * loss.fenchel_gap(residual, slope);
+                robust_objective += weight * loss.value(pulled_in);
+                robust += weight * loss.fenchel_gap(pulled_in, slope);
+            },
+        );
         if !(objective + absolute).is_finite() {
             let [absolute, robust, relative] = [f64::INFINITY; 3];
             return Gap { objective, absolute, robust_objective, robust, relative };

@@ -33,25 +33,47 @@ impl<'a> Data<'a> {
         linalg::ready()?;
         let x = x.into();
         let (shape, n) = (x.shape(), y.len());
-        ensure!(shape.len() >= 2, "X must have an axis of observations and at least one more, got shape {shape:?}");
+        ensure!(
+            shape.len() >= 2,
+            "X must have an axis of observations and at least one more, got shape {shape:?}"
+        );
         let hint = match shape.iter().rposition(|&length| length == n) {
-            Some(axis) => format!("; observations go on axis 0, so try numpy.moveaxis(X, {axis}, 0)"),
+            Some(axis) => {
+                format!("; observations go on axis 0, so try numpy.moveaxis(X, {axis}, 0)")
+            }
             None => String::new(),
         };
         ensure!(shape[0] == n, "X has shape {shape:?} but y has shape [{n}]{hint}");
         ensure!(!shape.contains(&0), "X is empty: its shape is {shape:?}");
         let longest = n.max(shape[1..].iter().product());
-        ensure!(i32::try_from(longest).is_ok(), "X has shape {shape:?}; the limit is 2^31 observations or entries");
+        ensure!(
+            i32::try_from(longest).is_ok(),
+            "X has shape {shape:?}; the limit is 2^31 observations or entries"
+        );
         check_finite("y", y)?;
 
-        let sample_weight = sample_weight.map_or_else(|| Array1::ones(n), |weights| weights.to_owned());
-        ensure!(sample_weight.len() == n, "sample_weight has {} values but y has {n}", sample_weight.len());
+        let sample_weight =
+            sample_weight.map_or_else(|| Array1::ones(n), |weights| weights.to_owned());
+        ensure!(
+            sample_weight.len() == n,
+            "sample_weight has {} values but y has {n}",
+            sample_weight.len()
+        );
         check_finite("sample_weight", sample_weight.view())?;
         let negative = sample_weight.iter().position(|&weight| weight < 0.0);
-        ensure!(negative.is_none(), "sample_weight must not be negative, but is at [{}]", negative.unwrap_or(0));
+        ensure!(
+            negative.is_none(),
+            "sample_weight must not be negative, but is at [{}]",
+            negative.unwrap_or(0)
+        );
 
-        let covariates = covariates.map_or_else(|| Array2::zeros((n, 0)), |covariates| covariates.to_owned());
-        ensure!(covariates.nrows() == n, "covariates has {} rows but y has {n}", covariates.nrows());
+        let covariates =
+            covariates.map_or_else(|| Array2::zeros((n, 0)), |covariates| covariates.to_owned());
+        ensure!(
+            covariates.nrows() == n,
+            "covariates has {} rows but y has {n}",
+            covariates.nrows()
+        );
         check_finite("covariates", covariates.view())?;
 
         let all = Self { x, rows: (0..n).collect(), y: y.to_owned(), sample_weight, covariates };
@@ -73,9 +95,18 @@ impl<'a> Data<'a> {
 
     /// The observations with these indices in the user's arrays, less any of zero weight.
     pub(crate) fn subset(&self, indices: &[usize]) -> Result<Self> {
-        let (observations, largest) = (self.x.shape()[0], indices.iter().copied().max().unwrap_or(0));
-        ensure!(largest < observations, "a split names row {largest}, but there are only {observations}");
-        Ok(self.pick(&indices.iter().filter_map(|index| self.rows.binary_search(index).ok()).collect::<Vec<_>>()))
+        let (observations, largest) =
+            (self.x.shape()[0], indices.iter().copied().max().unwrap_or(0));
+        ensure!(
+            largest < observations,
+            "a split names row {largest}, but there are only {observations}"
+        );
+        Ok(self.pick(
+            &indices
+                .iter()
+                .filter_map(|index| self.rows.binary_search(index).ok())
+                .collect::<Vec<_>>(),
+        ))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -116,11 +147,15 @@ impl<'a> Data<'a> {
         if size != width {
             return Ok(false);
         }
-        let [mut first, mut entries, mut variation, mut asymmetry] = [(); 4].map(|()| vec![0.0_f64; size * size]);
+        let [mut first, mut entries, mut variation, mut asymmetry] =
+            [(); 4].map(|()| vec![0.0_f64; size * size]);
         self.read(0, &mut first)?;
         let largest = first.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
-        let pairs = || (0..size).flat_map(|i| (i + 1..size).map(move |j| (i * size + j, j * size + i)));
-        if largest > 0.0 && pairs().any(|(upper, lower)| (first[upper] - first[lower]).abs() > 1e-3 * largest) {
+        let pairs =
+            || (0..size).flat_map(|i| (i + 1..size).map(move |j| (i * size + j, j * size + i)));
+        if largest > 0.0
+            && pairs().any(|(upper, lower)| (first[upper] - first[lower]).abs() > 1e-3 * largest)
+        {
             return Ok(false);
         }
         for position in 0..self.len() {
@@ -130,6 +165,8 @@ impl<'a> Data<'a> {
                 asymmetry[upper] = asymmetry[upper].max((entries[upper] - entries[lower]).abs());
             });
         }
-        Ok(pairs().all(|(k, _)| asymmetry[k] <= SYMMETRY * variation[k] + 4.0 * f64::EPSILON * first[k].abs()))
+        Ok(pairs().all(|(k, _)| {
+            asymmetry[k] <= SYMMETRY * variation[k] + 4.0 * f64::EPSILON * first[k].abs()
+        }))
     }
 }

@@ -38,7 +38,8 @@ impl Layout {
             Self::Full(_) => (0..self.len()).map(|coordinate| (coordinate, 1.0)).collect(),
             Self::Symmetric(size) => (0..size * size)
                 .map(|entry| {
-                    let (i, j) = ((entry / size).min(entry % size), (entry / size).max(entry % size));
+                    let (i, j) =
+                        ((entry / size).min(entry % size), (entry / size).max(entry % size));
                     (i * size - i * (i + 1) / 2 + j, if i == j { 1.0 } else { FRAC_1_SQRT_2 })
                 })
                 .collect(),
@@ -62,14 +63,20 @@ impl Layout {
 
     pub fn pack(&self, tensor: ArrayViewD<f64>) -> Array1<f64> {
         let mut coordinates = vec![0.0; self.len()];
-        self.pack_into(tensor.as_standard_layout().as_slice().expect("row-major"), &mut coordinates);
+        self.pack_into(
+            tensor.as_standard_layout().as_slice().expect("row-major"),
+            &mut coordinates,
+        );
         coordinates.into()
     }
 
     /// For each coordinate, the value at its entry. Symmetric `values` are expected where the layout is.
     pub fn at_coordinates(&self, values: &ArrayD<f64>) -> Array1<f64> {
         let mut chosen = Array1::zeros(self.len());
-        self.entries().iter().zip(values).for_each(|(&(coordinate, _), &value)| chosen[coordinate] = value);
+        self.entries()
+            .iter()
+            .zip(values)
+            .for_each(|(&(coordinate, _), &value)| chosen[coordinate] = value);
         chosen
     }
 

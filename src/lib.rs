@@ -59,9 +59,3 @@ pub use model::{Model, predict_levels};
 pub use observations::Observations;
 pub use score::d2_score;
 pub use warning::Warning;
-
-pub(crate) fn knob(name: &'static str, default: f64) -> f64 {
-    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    let all = ALL.get_or_init(|| std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_string(), v.parse().ok()?))).collect());
-    all.iter().find(|(k, _)| k == name).map_or(default, |kv| kv.1)
-}

@@ -1,6 +1,9 @@
 //! The losses, as functions of one residual `r = y − fitted`.
 
+use ndarray::Array1;
+
 use crate::error::{Result, ensure};
+use crate::linalg::vector::weighted_quantile;
 
 /// What a residual costs.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -77,13 +80,25 @@ impl Loss {
         }
     }
 
+    /// The constant with the lowest loss, for `weights` that sum to one. Of several, the middle one.
+    pub(crate) fn best_constant(self, y: &Array1<f64>, weights: &Array1<f64>) -> f64 {
+        match self {
+            Self::Check(level) => weighted_quantile(y, weights, level),
+            Self::Squared => y[0] + (y - y[0]).dot(weights),
+        }
+    }
+
     /// The weighted mean loss of `residuals`, for `weights` that sum to one.
     pub(crate) fn mean<'a>(
         self,
         residuals: impl IntoIterator<Item = &'a f64>,
         weights: impl IntoIterator<Item = &'a f64>,
     ) -> f64 {
-        residuals.into_iter().zip(weights).map(|(&residual, weight)| weight * self.value(residual)).sum()
+        residuals
+            .into_iter()
+            .zip(weights)
+            .map(|(&residual, weight)| weight * self.value(residual))
+            .sum()
     }
 }
 

@@ -43,7 +43,10 @@ impl Model {
     fn check(&self, shape: &[usize], covariates: usize) -> Result<()> {
         let expected = self.centre.as_ref().map_or(self.coef.shape(), Array1::shape);
         if let Some(centre) = &self.centre {
-            ensure!(self.coef.shape() == [centre.len() + 1; 2], "the coefficient does not match its centre");
+            ensure!(
+                self.coef.shape() == [centre.len() + 1; 2],
+                "the coefficient does not match its centre"
+            );
         }
         let sorted = |shape: &[usize]| {
             let mut lengths = shape.to_vec();
@@ -51,10 +54,20 @@ impl Model {
             lengths
         };
         let given = shape.get(1..).unwrap_or_default();
-        let hint = if sorted(given) == sorted(expected) { "; reorder the axes with numpy.moveaxis" } else { "" };
-        ensure!(given == expected, "X has shape {shape:?}, but the model was fitted to observations of shape {expected:?}{hint}");
+        let hint = if sorted(given) == sorted(expected) {
+            "; reorder the axes with numpy.moveaxis"
+        } else {
+            ""
+        };
+        ensure!(
+            given == expected,
+            "X has shape {shape:?}, but the model was fitted to observations of shape {expected:?}{hint}"
+        );
         let fitted = self.covariate_coef.len();
-        ensure!(covariates == fitted, "got {covariates} covariates, but the model was fitted with {fitted}");
+        ensure!(
+            covariates == fitted,
+            "got {covariates} covariates, but the model was fitted with {fitted}"
+        );
         Ok(())
     }
 
@@ -67,19 +80,33 @@ impl Model {
     }
 
     /// One prediction for each observation.
-    pub fn predict<'a>(&self, x: impl Into<Observations<'a>>, covariates: Option<ArrayView2<f64>>) -> Result<Array1<f64>> {
+    pub fn predict<'a>(
+        &self,
+        x: impl Into<Observations<'a>>,
+        covariates: Option<ArrayView2<f64>>,
+    ) -> Result<Array1<f64>> {
         Ok(predict_each(std::slice::from_ref(self), &x.into(), covariates)?.remove_axis(Axis(1)))
     }
 }
 
 /// One column for each model, from one pass over `x`.
-fn predict_each(models: &[Model], x: &Observations, covariates: Option<ArrayView2<f64>>) -> Result<Array2<f64>> {
+fn predict_each(
+    models: &[Model],
+    x: &Observations,
+    covariates: Option<ArrayView2<f64>>,
+) -> Result<Array2<f64>> {
     linalg::ready()?;
-    models.iter().try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
+    models
+        .iter()
+        .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
     let (n, entries) = (x.shape()[0], x.shape()[1..].iter().product::<usize>().max(1));
     let mut predictions = Array2::from_shape_fn((n, models.len()), |(_, k)| models[k].intercept);
     if let Some(covariates) = covariates {
-        ensure!(covariates.nrows() == n, "covariates has {} rows but X has {n}", covariates.nrows());
+        ensure!(
+            covariates.nrows() == n,
+            "covariates has {} rows but X has {n}",
+            covariates.nrows()
+        );
         check_finite("covariates", covariates)?;
         for (model, mut column) in models.iter().zip(predictions.columns_mut()) {
             column += &linalg::product(covariates, &model.covariate_coef);
@@ -87,10 +114,18 @@ fn predict_each(models: &[Model], x: &Observations, covariates: Option<ArrayView
     }
     let step = CHUNK.div_ceil(entries);
     let mut buffer = Array2::zeros((step.min(n), entries));
-    for (start, mut chunk) in (0..n).step_by(step).zip(predictions.axis_chunks_iter_mut(Axis(0), step)) {
+    for (start, mut chunk) in
+        (0..n).step_by(step).zip(predictions.axis_chunks_iter_mut(Axis(0), step))
+    {
         let mut rows = buffer.slice_mut(s![..chunk.nrows(), ..]);
-        flat_mut(&mut rows).chunks_mut(entries).zip(start..).try_for_each(|(row, i)| x.read(i, row))?;
-        models.iter().zip(chunk.columns_mut()).for_each(|(model, mut column)| column += &model.contract(rows.view()));
+        flat_mut(&mut rows)
+            .chunks_mut(entries)
+            .zip(start..)
+            .try_for_each(|(row, i)| x.read(i, row))?;
+        models
+            .iter()
+            .zip(chunk.columns_mut())
+            .for_each(|(model, mut column)| column += &model.contract(rows.view()));
     }
     Ok(predictions)
 }
@@ -105,7 +140,12 @@ pub fn predict_levels<'a>(
     x: impl Into<Observations<'a>>,
     covariates: Option<ArrayView2<f64>>,
 ) -> Result<Array2<f64>> {
-    ensure!(!models.is_empty() && models.len() == levels.len(), "got {} models for {} levels", models.len(), levels.len());
+    ensure!(
+        !models.is_empty() && models.len() == levels.len(),
+        "got {} models for {} levels",
+        models.len(),
+        levels.len()
+    );
     let mut predictions = predict_each(models, &x.into(), covariates)?;
     let mut ascending: Vec<usize> = (0..levels.len()).collect();
     ascending.sort_by(|&a, &b| levels[a].total_cmp(&levels[b]));

@@ -47,11 +47,14 @@ impl Observations<'_> {
         if largest_bits(entries) <= LARGEST.to_bits() {
             return Ok(());
         }
-        let observation = ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
+        let observation =
+            ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
         let on_diagonal = |index: &IxDyn| index.ndim() == 2 && index[0] == index[1];
         for (index, &value) in observation.indexed_iter() {
             let hint = match value.is_infinite() && on_diagonal(&index) {
-                true => "; the diagonal of a Fisher-transformed correlation matrix is infinite, and can be set to 0",
+                true => {
+                    "; the diagonal of a Fisher-transformed correlation matrix is infinite, and can be set to 0"
+                }
                 false => "",
             };
             check_value("X", &[&[row], index.slice()].concat(), value, hint)?;
@@ -68,11 +71,15 @@ fn largest_bits(entries: &[f64]) -> u64 {
 fn widen<T: Copy + Into<f64>>(x: &ArrayViewD<T>, row: usize, entries: &mut [f64]) {
     let length = entries.len();
     if let Some(all) = x.as_slice() {
-        entries.iter_mut().zip(&all[row * length..]).for_each(|(entry, &value)| *entry = value.into());
+        entries
+            .iter_mut()
+            .zip(&all[row * length..])
+            .for_each(|(entry, &value)| *entry = value.into());
     } else if x.ndim() == 2 {
         entries.iter_mut().enumerate().for_each(|(j, entry)| *entry = x[[row, j]].into());
     } else {
-        let mut target = ArrayViewMut::from_shape(&x.shape()[1..], entries).expect("one observation");
+        let mut target =
+            ArrayViewMut::from_shape(&x.shape()[1..], entries).expect("one observation");
         target.zip_mut_with(&x.index_axis(Axis(0), row), |entry, &value| *entry = value.into());
     }
 }
@@ -80,7 +87,10 @@ fn widen<T: Copy + Into<f64>>(x: &ArrayViewD<T>, row: usize, entries: &mut [f64]
 fn check_value(name: &str, index: &[usize], value: f64, hint: &str) -> Result<()> {
     ensure!(!value.is_nan(), "{name} contains NaN at {index:?}");
     ensure!(value.is_finite(), "{name} contains infinity at {index:?}{hint}");
-    ensure!(value.abs() <= LARGEST, "{name} contains {value:e} at {index:?}; rescale it to below {LARGEST:e}");
+    ensure!(
+        value.abs() <= LARGEST,
+        "{name} contains {value:e} at {index:?}; rescale it to below {LARGEST:e}"
+    );
     Ok(())
 }
 
@@ -89,5 +99,8 @@ pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -
     if max_abs(&array) <= LARGEST {
         return Ok(());
     }
-    array.into_dyn().indexed_iter().try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
+    array
+        .into_dyn()
+        .indexed_iter()
+        .try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
 }

@@ -26,7 +26,8 @@ pub struct Response {
 impl Response {
     pub fn new(y: Array1<f64>, weights: Array1<f64>) -> Self {
         let non_zero = y.mapv(|y| f64::from(y != 0.0)) * &weights;
-        Self { spread: weighted_quantile(&y.abs(), &non_zero, 0.5).unwrap_or(1.0), y, weights }
+        let spread = weighted_quantile(&y.abs(), &non_zero, 0.5);
+        Self { spread: if spread > 0.0 { spread } else { 1.0 }, y, weights }
     }
 
     /// The residual, or the size at which it becomes an outlier. The squared loss has none.
@@ -88,6 +89,13 @@ pub struct Dual {
     pub conjugate: f64,
 }
 
+impl Dual {
+    /// The same point where it is not feasible: it still guides a solver, but bounds nothing.
+    pub fn as_guide(&self) -> Self {
+        Self { conjugate: f64::INFINITY, ..self.clone() }
+    }
+}
+
 /// A fit with its certificate. It is also the warm start for a neighbouring problem.
 #[derive(Clone)]
 pub struct Solution {
@@ -112,8 +120,14 @@ impl Problem<'_> {
         let coordinates = self.design.dim().1;
         let mut rows = Array2::zeros((chosen.len(), self.dim().1));
         self.design.fill_rows(chosen, factors, rows.slice_mut(s![.., ..coordinates]));
-        for (vector, mut column) in self.basis.vectors.outer_iter().zip(rows.slice_mut(s![.., coordinates..]).columns_mut()) {
-            column.iter_mut().zip(chosen).zip(factors).for_each(|((entry, &i), factor)| *entry = factor * vector[i]);
+        for (vector, mut column) in
+            self.basis.vectors.outer_iter().zip(rows.slice_mut(s![.., coordinates..]).columns_mut())
+        {
+            column
+                .iter_mut()
+                .zip(chosen)
+                .zip(factors)
+                .for_each(|((entry, &i), factor)| *entry = factor * vector[i]);
         }
         rows
     }
@@ -121,7 +135,8 @@ impl Problem<'_> {
     /// Adds `[X Qᵀ]ᵀ diag(weights) [X Qᵀ]` to the upper triangle of `total`, a few rows at a time.
     pub fn add_column_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {
         const CHUNK: usize = 256;
-        let (all, roots): (Vec<usize>, Vec<f64>) = weights.iter().map(|weight| weight.sqrt()).enumerate().unzip();
+        let (all, roots): (Vec<usize>, Vec<f64>) =
+            weights.iter().map(|weight| weight.sqrt()).enumerate().unzip();
         for (chosen, factors) in all.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
             linalg::add_gram(total, self.rows(chosen, factors).t());
         }

@@ -42,7 +42,9 @@ pub fn separable_scales(squares: &ArrayD<f64>) -> ArrayD<f64> {
     for _ in 0..SWEEPS {
         let mut largest_change = 0.0_f64;
         for axis in (0..squares.ndim()).map(Axis) {
-            for (mut slice, mut scales) in scaled.axis_iter_mut(axis).zip(scales.axis_iter_mut(axis)) {
+            for (mut slice, mut scales) in
+                scaled.axis_iter_mut(axis).zip(scales.axis_iter_mut(axis))
+            {
                 let varying = slice.fold(0, |count, &square| count + usize::from(square > 0.0));
                 let mean = if varying > 0 { slice.sum() / varying as f64 } else { 1.0 };
                 slice /= mean;

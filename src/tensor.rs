@@ -36,7 +36,11 @@ pub fn fold(matrix: ArrayView2<f64>, mode: usize, shape: &[usize]) -> Result<Arr
 }
 
 /// The tensor whose unfolding along `mode` is `matrix` times that of `tensor`.
-pub fn mode_product(tensor: ArrayViewD<f64>, matrix: ArrayView2<f64>, mode: usize) -> Result<ArrayD<f64>> {
+pub fn mode_product(
+    tensor: ArrayViewD<f64>,
+    matrix: ArrayView2<f64>,
+    mode: usize,
+) -> Result<ArrayD<f64>> {
     linalg::ready()?;
     mode_first(mode, tensor.ndim())?;
     let mut shape = tensor.shape().to_vec();

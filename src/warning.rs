@@ -6,7 +6,9 @@ use crate::loss::Loss;
 #[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 pub enum Warning {
     /// The solver stopped before the gap closed.
-    #[error("stopped after {iterations} iterations at a relative duality gap of {gap:.1e}, above tol={tol:e}")]
+    #[error(
+        "stopped after {iterations} iterations at a relative duality gap of {gap:.1e}, above tol={tol:e}"
+    )]
     NotConverged {
         /// The iterations that were run.
         iterations: usize,
@@ -19,7 +21,9 @@ pub enum Warning {
     #[error("the fit interpolates all {0} observations and will not generalise; add a penalty")]
     Interpolates(usize),
     /// Less than one observation is expected beyond the quantile.
-    #[error("{observations:.0} observations are too few for quantile {quantile}: the fit is only their envelope")]
+    #[error(
+        "{observations:.0} observations are too few for quantile {quantile}: the fit is only their envelope"
+    )]
     TooFewForLevel {
         /// The effective number of observations.
         observations: f64,
@@ -31,6 +35,7 @@ pub enum Warning {
 impl Warning {
     pub(crate) fn for_level(loss: Loss, observations: f64) -> Option<Self> {
         let Loss::Check(quantile) = loss else { return None };
-        (observations * quantile.min(1.0 - quantile) < 1.0 - 1e-9).then_some(Self::TooFewForLevel { observations, quantile })
+        (observations * quantile.min(1.0 - quantile) < 1.0 - 1e-9)
+            .then_some(Self::TooFewForLevel { observations, quantile })
     }
 }

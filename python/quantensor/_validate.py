@@ -15,6 +15,10 @@ Observations = NDArray[np.floating[Any]]
 
 
 def _convert(values: Any, name: str, dtypes: list[type], **options: Any) -> Any:
+    # scikit-learn's conversion would be most of the time of a small fit or prediction.
+    if type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned:
+        if values.size and values.ndim >= (2 if options.get("ensure_2d", True) else 1):
+            return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; drop those rows or fill them in")
     try:
@@ -53,7 +57,7 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
     if values is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
     array = _convert(values, name, [np.float64], ensure_2d=False)
-    vector: Array = column_or_1d(array, warn=True, input_name=name)
+    vector: Array = array if array.ndim == 1 else column_or_1d(array, warn=True, input_name=name)
     return vector
 
 

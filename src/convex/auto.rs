@@ -7,7 +7,6 @@ use ndarray::{ArrayD, Axis};
 
 use super::prepared::Prepared;
 use super::settings::Strengths;
-use crate::knob;
 use crate::loss::Loss;
 use crate::penalty::Alphas;
 
@@ -29,7 +28,8 @@ impl NoiseLevels {
         for vector in basis.vectors.outer_iter() {
             variances -= &design.adjoint(&(&vector * &response.weights)).pow2();
         }
-        let variances = layout.unpack(&variances.mapv(|variance| variance.max(0.0).sqrt())).pow2() / prepared.effective_size;
+        let variances = layout.unpack(&variances.mapv(|variance| variance.max(0.0).sqrt())).pow2()
+            / prepared.effective_size;
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count().max(1);
         let typical = (variances.sum() / varying as f64).sqrt();
         if typical == 0.0 {
@@ -43,15 +43,18 @@ impl NoiseLevels {
     /// The ridge that suits a dense coefficient whose signal is about as large as `y` itself.
     pub fn ridge(self, prepared: &Prepared, loss: Loss, noise: f64) -> f64 {
         let spread = prepared.response.spread;
-        self.energy * if loss == Loss::Squared { (noise / spread).powi(2) } else { 1.5 * noise / spread }
+        self.energy
+            * if loss == Loss::Squared { (noise / spread).powi(2) } else { 1.5 * noise / spread }
     }
 
     /// Fills in the strengths that are left open. `noise` is the slopes' standard deviation.
     pub fn alphas(self, strengths: Strengths, noise: f64) -> Alphas {
-        // Two penalties share the work of holding the noise down.
+        // The full noise level removes every false entry, and much of the signal too. These shares of
+        // it predict best across simulated and real data. Two penalties share the work of holding the noise down.
         let alone = |other: Option<f64>| other == Some(0.0);
-        let nuclear_share = if alone(strengths.alpha_l1) { knob("N1", 0.25) } else { knob("N2", 0.12) };
-        let l1_share = if alone(strengths.alpha_nuclear) || self.nuclear == 0.0 { knob("L1", 0.2) } else { knob("L2", 0.1) };
+        let nuclear_share = if alone(strengths.alpha_l1) { 0.25 } else { 0.12 };
+        let l1_share =
+            if alone(strengths.alpha_nuclear) || self.nuclear == 0.0 { 0.2 } else { 0.1 };
         Alphas {
             nuclear: strengths.alpha_nuclear.unwrap_or(nuclear_share * noise * self.nuclear),
             l1: strengths.alpha_l1.unwrap_or(l1_share * noise * self.l1),
@@ -65,8 +68,10 @@ fn operator_norm(variances: &ArrayD<f64>, typical: f64) -> f64 {
     if variances.ndim() == 1 {
         return 0.0;
     }
-    let varying = |axis| variances.axis_iter(Axis(axis)).filter(|slice| slice.sum() > 0.0).count() as f64;
+    let varying =
+        |axis| variances.axis_iter(Axis(axis)).filter(|slice| slice.sum() > 0.0).count() as f64;
     let lengths: Vec<f64> = (0..variances.ndim()).map(varying).collect();
     let entries: f64 = lengths.iter().product();
-    typical * lengths.iter().map(|rows| rows.sqrt() + (entries / rows).sqrt()).sum::<f64>() / lengths.len() as f64
+    typical * lengths.iter().map(|rows| rows.sqrt() + (entries / rows).sqrt()).sum::<f64>()
+        / lengths.len() as f64
 }

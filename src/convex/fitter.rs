@@ -51,11 +51,23 @@ pub struct Fitter<'a> {
 
 impl<'a> Fitter<'a> {
     pub fn new(prepared: &'a Prepared, settings: &'a Settings, control: &'a Control<'a>) -> Self {
-        Self { prepared, settings, control, sparsity: settings.sparsity.clone(), last: None, solver: Solver::default() }
+        Self {
+            prepared,
+            settings,
+            control,
+            sparsity: settings.sparsity.clone(),
+            last: None,
+            solver: Solver::default(),
+        }
     }
 
     fn stop(&self) -> Stop<'a> {
-        Stop { tol: self.settings.tol, proven: true, max_iter: self.settings.max_iter, control: self.control }
+        Stop {
+            tol: self.settings.tol,
+            proven: true,
+            max_iter: self.settings.max_iter,
+            control: self.control,
+        }
     }
 
     fn penalty(&self, alphas: Alphas) -> Result<Penalty> {
@@ -64,13 +76,14 @@ impl<'a> Fitter<'a> {
 
     fn solve(&mut self, loss: Loss, alphas: Alphas, stop: Stop) -> Result<&Solution> {
         let penalty = self.penalty(alphas)?;
-        let solution = self.solver.solve(self.prepared.problem(loss, &penalty), self.last.as_ref(), stop)?;
+        let solution =
+            self.solver.solve(self.prepared.problem(loss, &penalty), self.last.as_ref(), stop)?;
         Ok(self.last.insert(solution))
     }
 
     /// A fit that only guides a later one, and so needs no proof.
     pub fn rough(&mut self, loss: Loss, alphas: Alphas) -> Result<&Solution> {
-        self.solve(loss, alphas, Stop { tol: crate::knob("ROUGH", ROUGH_TOL), proven: false, ..self.stop() })
+        self.solve(loss, alphas, Stop { tol: ROUGH_TOL, proven: false, ..self.stop() })
     }
 
     /// The standard deviation of the loss's slopes at the true coefficient. Under the squared loss
@@ -81,9 +94,10 @@ impl<'a> Fitter<'a> {
         }
         let Prepared { basis, response, .. } = self.prepared;
         let size = |residuals: &Array1<f64>| (2.0 * loss.mean(residuals, &response.weights)).sqrt();
-        let total = size(&basis.remove(response.y.clone(), &response.weights)).max(1e-12 * response.spread);
+        let total =
+            size(&basis.remove(response.y.clone(), &response.weights)).max(1e-12 * response.spread);
         let mut noise = total;
-        for _ in 0..crate::knob("ROUNDS", 3.0) as usize {
+        for _ in 0..3 {
             noise = size(&self.rough(loss, alphas(noise))?.primal.residuals).max(1e-3 * total);
         }
         Ok(noise)
@@ -96,38 +110,63 @@ impl<'a> Fitter<'a> {
     }
 
     /// Runs the published loop, and measures it against the default solver's bound.
-    pub fn incremental(&mut self, loss: Loss, alphas: Alphas, options: &Incremental) -> Result<Fit> {
+    pub fn incremental(
+        &mut self,
+        loss: Loss,
+        alphas: Alphas,
+        options: &Incremental,
+    ) -> Result<Fit> {
         let (start, stop) = (options.first_coef(&self.prepared.layout)?, self.stop());
         let max_iter = Settings::new(self.settings.structure).max_iter;
-        let bound = self.solve(loss, alphas, Stop { tol: stop.tol / 4.0, max_iter, ..stop })?.dual.clone();
-        let solution = options.solve(self.prepared.problem(loss, &self.penalty(alphas)?), start, bound, stop)?;
+        let bound =
+            self.solve(loss, alphas, Stop { tol: stop.tol / 4.0, max_iter, ..stop })?.dual.clone();
+        let solution = options.solve(
+            self.prepared.problem(loss, &self.penalty(alphas)?),
+            start,
+            bound,
+            stop,
+        )?;
         self.report(loss, alphas, &solution)
     }
 
     fn report(&self, loss: Loss, alphas: Alphas, solution: &Solution) -> Result<Fit> {
         let (Solution { primal, dual, iterations }, penalty) = (solution, self.penalty(alphas)?);
         let problem = self.prepared.problem(loss, &penalty);
-        let (gap, model, tol) = (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
+        let (gap, model, tol) =
+            (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
         ensure!(
-            (gap.objective + model.intercept + model.coef.sum() + model.covariate_coef.sum()).is_finite(),
+            (gap.objective + model.intercept + model.coef.sum() + model.covariate_coef.sum())
+                .is_finite(),
             "the fit overflowed; bring X, y and the penalties nearer to unit size"
         );
         let (observations, iterations) = (problem.dim().0, (*iterations).max(1));
         let unpenalised = problem.basis.len() + penalty.free_coordinates().len();
-        let interpolates = unpenalised >= observations && max_abs(&primal.residuals) <= 1e-8 * problem.response.spread;
+        let interpolates = unpenalised >= observations
+            && max_abs(&primal.residuals) <= 1e-8 * problem.response.spread;
         let warnings = [
-            (gap.relative > tol).then_some(Warning::NotConverged { iterations, gap: gap.relative, tol }),
+            (gap.relative > tol).then_some(Warning::NotConverged {
+                iterations,
+                gap: gap.relative,
+                tol,
+            }),
             interpolates.then_some(Warning::Interpolates(observations)),
             Warning::for_level(loss, self.prepared.effective_size),
         ];
         Ok(Fit {
             model,
             alphas,
-            adaptive_weights: self.sparsity.weights.clone().filter(|_| self.sparsity != self.settings.sparsity),
+            adaptive_weights: self
+                .sparsity
+                .weights
+                .clone()
+                .filter(|_| self.sparsity != self.settings.sparsity),
             objective: gap.objective,
             dual_gap: gap.absolute.min(gap.objective),
             iterations,
-            rank: primal.rank.map_or_else(|| numerical_rank(self.prepared.layout.unpack(&primal.coef).view()), Ok)?,
+            rank: primal.rank.map_or_else(
+                || numerical_rank(self.prepared.layout.unpack(&primal.coef).view()),
+                Ok,
+            )?,
             warnings: warnings.into_iter().flatten().collect(),
         })
     }

@@ -13,8 +13,8 @@ mod single;
 pub use fitter::Fit;
 pub use refinement::Refinement;
 pub use search::{Member, Path, Search, Selection, cross_validate};
-pub use single::fit;
 pub use settings::{Method, Settings, Strengths, Structure};
+pub use single::fit;
 
 pub use crate::penalty::{Alphas, Sparsity};
 pub use crate::solver::Incremental;

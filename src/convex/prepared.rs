@@ -8,7 +8,7 @@ use crate::data::Data;
 use crate::design::{Design, Quadratic};
 use crate::error::Result;
 use crate::layout::Layout;
-use crate::linalg::vector::{flat, flat_mut, weighted_median};
+use crate::linalg::vector::{flat, flat_mut, weighted_quantile};
 use crate::loss::Loss;
 use crate::model::Model;
 use crate::penalty::Penalty;
@@ -47,11 +47,20 @@ impl Prepared {
             _ => dense_design(data, layout, &weights, settings)?,
         };
         let covariates = data.covariates.t().as_standard_layout().into_owned();
-        let basis = Basis::new(data.len(), settings.fit_intercept).extended(covariates, &weights)?;
-        let level = settings.fit_intercept.then(|| weighted_median(&data.y, &weights));
+        let basis =
+            Basis::new(data.len(), settings.fit_intercept).extended(covariates, &weights)?;
+        let level = settings.fit_intercept.then(|| weighted_quantile(&data.y, &weights, 0.5));
         let response = Response::new(&data.y - level.unwrap_or(0.0), weights);
         let units = Units { layout: layout.clone(), centres, scales, level };
-        Ok(Self { layout: layout.clone(), design, basis, response, effective_size: data.effective_size(), units, factors: Vec::new() })
+        Ok(Self {
+            layout: layout.clone(),
+            design,
+            basis,
+            response,
+            effective_size: data.effective_size(),
+            units,
+            factors: Vec::new(),
+        })
     }
 
     /// The same data for the coefficient `C` in `B = C ×₁ L₁ … ×ₘ Lₘ`, given the factors `L`.
@@ -65,25 +74,46 @@ impl Prepared {
             Design::Dense(rows) => {
                 let (entries, views) = (self.layout.entries(), views(&factors));
                 let mut projected = Array2::zeros((rows.nrows(), layout.len()));
-                for (row, target) in rows.outer_iter().zip(flat_mut(&mut projected).chunks_mut(layout.len())) {
+                for (row, target) in
+                    rows.outer_iter().zip(flat_mut(&mut projected).chunks_mut(layout.len()))
+                {
                     let observation = entries.mapv(|(coordinate, factor)| factor * row[coordinate]);
                     layout.pack_into(flat(&tucker_project(observation.view(), &views)?), target);
                 }
                 Design::Dense(projected)
             }
         };
-        Ok(Self { layout, design, basis: self.basis.clone(), response: self.response.clone(), units: self.units.clone(), factors, ..*self })
+        Ok(Self {
+            layout,
+            design,
+            basis: self.basis.clone(),
+            response: self.response.clone(),
+            units: self.units.clone(),
+            factors,
+            ..*self
+        })
     }
 
     pub fn problem<'a>(&'a self, loss: Loss, penalty: &'a Penalty) -> Problem<'a> {
-        Problem { design: &self.design, basis: &self.basis, response: &self.response, loss, penalty }
+        Problem {
+            design: &self.design,
+            basis: &self.basis,
+            response: &self.response,
+            loss,
+            penalty,
+        }
     }
 
     pub fn model(&self, primal: &Primal) -> Result<Model> {
         let Units { layout, centres, scales, level } = &self.units;
         let coef = match self.factors.is_empty() {
             true => &primal.coef / scales,
-            false => layout.pack(tucker_expand(self.layout.unpack(&primal.coef).view(), &views(&self.factors))?.view()) / scales,
+            false => {
+                layout.pack(
+                    tucker_expand(self.layout.unpack(&primal.coef).view(), &views(&self.factors))?
+                        .view(),
+                ) / scales
+            }
         };
         let unpenalised = self.basis.coefficients(&primal.unpenalised);
         let quadratic = matches!(self.design, Design::Quadratic(_));
@@ -98,7 +128,8 @@ impl Prepared {
 }
 
 fn read_rows(data: &Data, layout: &Layout) -> Result<Array2<f64>> {
-    let (mut rows, mut entries) = (Array2::zeros((data.len(), layout.len())), vec![0.0; data.entries()]);
+    let (mut rows, mut entries) =
+        (Array2::zeros((data.len(), layout.len())), vec![0.0; data.entries()]);
     for (position, row) in flat_mut(&mut rows).chunks_mut(layout.len()).enumerate() {
         data.read(position, &mut entries)?;
         layout.pack_into(&entries, row);
@@ -107,9 +138,18 @@ fn read_rows(data: &Data, layout: &Layout) -> Result<Array2<f64>> {
 }
 
 /// With an intercept, centring changes nothing but the conditioning, so it is always done.
-fn dense_design(data: &Data, layout: &Layout, weights: &Array1<f64>, settings: &Settings) -> Result<(Design, Array1<f64>, Array1<f64>)> {
+fn dense_design(
+    data: &Data,
+    layout: &Layout,
+    weights: &Array1<f64>,
+    settings: &Settings,
+) -> Result<(Design, Array1<f64>, Array1<f64>)> {
     let mut rows = read_rows(data, layout)?;
-    let centres = if settings.fit_intercept { centre(&mut rows, weights) } else { Array1::zeros(layout.len()) };
+    let centres = if settings.fit_intercept {
+        centre(&mut rows, weights)
+    } else {
+        Array1::zeros(layout.len())
+    };
     let mut scales = Array1::ones(layout.len());
     if settings.standardize {
         let entry_squares = layout.unpack(&mean_squares(&rows, weights).sqrt()).pow2();
@@ -120,12 +160,18 @@ fn dense_design(data: &Data, layout: &Layout, weights: &Array1<f64>, settings: &
 }
 
 /// The model holds its own constant, so centring `x` keeps it whole even without an intercept.
-fn quadratic_design(data: &Data, layout: &Layout, weights: &Array1<f64>, standardize: bool) -> Result<(Design, Array1<f64>, Array1<f64>)> {
+fn quadratic_design(
+    data: &Data,
+    layout: &Layout,
+    weights: &Array1<f64>,
+    standardize: bool,
+) -> Result<(Design, Array1<f64>, Array1<f64>)> {
     let mut x = read_rows(data, &Layout::Full(data.shape().to_vec()))?;
     let (mut centres, mut scales) = (Array1::zeros(x.ncols()), Array1::ones(x.ncols()));
     if standardize {
         centres = centre(&mut x, weights);
-        scales = mean_squares(&x, weights).mapv(|square| if square > 0.0 { square.sqrt() } else { 1.0 });
+        scales =
+            mean_squares(&x, weights).mapv(|square| if square > 0.0 { square.sqrt() } else { 1.0 });
         x /= &scales;
     }
     let scales = concatenate![Axis(0), [1.0], scales];

@@ -33,12 +33,19 @@ pub fn adaptive_sparsity(first: &ArrayD<f64>, sparsity: &Sparsity) -> Sparsity {
     let sizes = first.abs();
     let typical = sizes.pow2().sum() / sizes.sum();
     let weights = sizes.mapv(|size| (typical / size).min(HEAVIEST_WEIGHT));
-    Sparsity { weights: Some(sparsity.weights.iter().fold(weights, |weights, given| weights * given)), ..*sparsity }
+    Sparsity {
+        weights: Some(sparsity.weights.iter().fold(weights, |weights, given| weights * given)),
+        ..*sparsity
+    }
 }
 
 /// For each mode a matrix `L`, so that the second stage fits `B = C ×₁ L₁ … ×ₘ Lₘ` with an ordinary
 /// penalty on `C`. `None` if the first fit is zero. Slice 0 is always kept if `keep_constant`.
-pub fn factors(first: &ArrayD<f64>, refinement: Refinement, keep_constant: bool) -> Result<Option<Vec<Array2<f64>>>> {
+pub fn factors(
+    first: &ArrayD<f64>,
+    refinement: Refinement,
+    keep_constant: bool,
+) -> Result<Option<Vec<Array2<f64>>>> {
     let largest = max_abs(first);
     if largest == 0.0 {
         return Ok(None);
@@ -47,16 +54,18 @@ pub fn factors(first: &ArrayD<f64>, refinement: Refinement, keep_constant: bool)
     let factor = |mode| {
         let unfolded = unfold(first.view(), mode)?;
         let norms = unfolded.pow2().sum_axis(Axis(1)).sqrt();
-        let cutoff = if let Refinement::Subspace { cutoff } = refinement { cutoff } else { 1e-3 } * max_abs(&norms);
-        let kept: Vec<usize> = (0..norms.len()).filter(|&i| norms[i] > cutoff || (i == 0 && keep_constant)).collect();
+        let cutoff = if let Refinement::Subspace { cutoff } = refinement { cutoff } else { 1e-3 }
+            * max_abs(&norms);
+        let kept: Vec<usize> =
+            (0..norms.len()).filter(|&i| norms[i] > cutoff || (i == 0 && keep_constant)).collect();
 
         // The modes' profiles multiply, so each takes an equal root of the singular values.
         let svd = linalg::svd(unfolded.select(Axis(0), &kept).view())?;
         let sizes = (&svd.values / svd.values[0]).powf(1.0 / first.ndim() as f64);
         let mut profile = linalg::gram(scale_rows(&svd.left, &sizes).t());
         match refinement {
-            Refinement::Subspace { .. } => profile.diag_mut().mapv_inplace(|entry| entry + crate::knob("FLOOR", 0.01)),
-            _ => profile.diag_mut().mapv_inplace(|entry| crate::knob("DIAG", 1.3) * entry + 1e-4),
+            Refinement::Subspace { .. } => profile.diag_mut().mapv_inplace(|entry| entry + 0.01),
+            _ => profile.diag_mut().mapv_inplace(|entry| 1.3 * entry + 1e-4),
         }
         let (squares, vectors) = linalg::eigh(profile)?;
         Ok(spread_rows(scale_rows(&vectors, &squares.sqrt()).reversed_axes(), &kept, &norms))

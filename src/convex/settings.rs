@@ -38,37 +38,67 @@ pub struct Settings {
 impl Settings {
     /// The defaults.
     pub fn new(structure: Structure) -> Self {
-        Self { structure, sparsity: Sparsity::default(), fit_intercept: true, standardize: true, tol: 1e-4, max_iter: 100_000 }
+        Self {
+            structure,
+            sparsity: Sparsity::default(),
+            fit_intercept: true,
+            standardize: true,
+            tol: 1e-4,
+            max_iter: 100_000,
+        }
     }
 
     /// Checks these settings against the data, and works out the coefficient's layout.
     pub(crate) fn layout(&self, data: &Data) -> Result<Layout> {
-        ensure!(self.tol > 0.0 && self.tol < 1.0, "tol must lie strictly between 0 and 1, got {}", self.tol);
+        ensure!(
+            self.tol > 0.0 && self.tol < 1.0,
+            "tol must lie strictly between 0 and 1, got {}",
+            self.tol
+        );
         ensure!(self.max_iter > 0, "max_iter must be at least 1, got 0");
         let quadratic = self.structure == Structure::Quadratic;
-        ensure!(quadratic || !self.sparsity.hierarchical, "only the quadratic model can be hierarchical");
+        ensure!(
+            quadratic || !self.sparsity.hierarchical,
+            "only the quadratic model can be hierarchical"
+        );
         let (shape, axes) = (data.shape(), data.shape().len() + 1);
         match self.structure {
             Structure::Tensor => {
-                ensure!(axes >= 3, "X must have shape (n, d1, d2, ...), got {axes} axes; if its rows are flattened, set shape");
+                ensure!(
+                    axes >= 3,
+                    "X must have shape (n, d1, d2, ...), got {axes} axes; if its rows are flattened, set shape"
+                );
             }
             _ => {
                 ensure!(axes == 2, "X must have shape (n, p), got {axes} axes");
             }
         }
-        let layout = if quadratic { Layout::Symmetric(shape[0] + 1) } else { Layout::Full(shape.to_vec()) };
-        let (stored, advice) = (data.len() as f64 * data.entries() as f64, "use fewer observations or entries");
-        crate::error::reserve(1.5 * stored + 40.0 * layout.len() as f64, "the fit's working copy of X", advice)?;
+        let layout =
+            if quadratic { Layout::Symmetric(shape[0] + 1) } else { Layout::Full(shape.to_vec()) };
+        let (stored, advice) =
+            (data.len() as f64 * data.entries() as f64, "use fewer observations or entries");
+        crate::error::reserve(
+            1.5 * stored + 40.0 * layout.len() as f64,
+            "the fit's working copy of X",
+            advice,
+        )?;
 
         let mut mirrored = true;
         if let Some(weights) = &self.sparsity.weights {
             let (expected, given) = (layout.shape(), weights.shape());
-            ensure!(given == expected, "l1_weights must have the coefficient's shape {expected:?}, got {given:?}");
+            ensure!(
+                given == expected,
+                "l1_weights must have the coefficient's shape {expected:?}, got {given:?}"
+            );
             check_finite("l1_weights", weights.view())?;
             ensure!(weights.iter().all(|&weight| weight >= 0.0), "l1_weights must not be negative");
             mirrored = weights.t() == weights;
         }
-        Ok(if !quadratic && mirrored && data.is_symmetric()? { Layout::Symmetric(shape[0]) } else { layout })
+        Ok(if !quadratic && mirrored && data.is_symmetric()? {
+            Layout::Symmetric(shape[0])
+        } else {
+            layout
+        })
     }
 }
 
@@ -87,7 +117,8 @@ pub struct Strengths {
 
 impl Strengths {
     /// No penalty at all.
-    pub const NONE: Self = Self { alpha_nuclear: Some(0.0), alpha_l1: Some(0.0), alpha_l2: 0.0, adaptive: false };
+    pub const NONE: Self =
+        Self { alpha_nuclear: Some(0.0), alpha_l1: Some(0.0), alpha_l2: 0.0, adaptive: false };
 
     /// The penalties, if none is left open.
     pub(crate) fn fixed(&self) -> Option<Alphas> {
@@ -95,12 +126,22 @@ impl Strengths {
     }
 
     pub(crate) fn check(&self, structure: Structure) -> Result<()> {
-        let named = [("alpha_nuclear", self.alpha_nuclear), ("alpha_l1", self.alpha_l1), ("alpha_l2", Some(self.alpha_l2))];
+        let named = [
+            ("alpha_nuclear", self.alpha_nuclear),
+            ("alpha_l1", self.alpha_l1),
+            ("alpha_l2", Some(self.alpha_l2)),
+        ];
         for (name, alpha) in named.map(|(name, alpha)| (name, alpha.unwrap_or(0.0))) {
-            ensure!(alpha >= 0.0 && alpha.is_finite(), "{name} must be finite and at least 0, got {alpha}");
+            ensure!(
+                alpha >= 0.0 && alpha.is_finite(),
+                "{name} must be finite and at least 0, got {alpha}"
+            );
         }
         let nuclear = self.alpha_nuclear.is_some_and(|alpha| alpha > 0.0);
-        ensure!(structure != Structure::Linear || !nuclear, "a vector has no nuclear norm; alpha_nuclear must be 0");
+        ensure!(
+            structure != Structure::Linear || !nuclear,
+            "a vector has no nuclear norm; alpha_nuclear must be 0"
+        );
         Ok(())
     }
 }

@@ -29,7 +29,8 @@ pub fn fit(
     let fit_level = |fitter: &mut Fitter, loss: Loss| {
         fitter.sparsity = settings.sparsity.clone();
         let alphas = match levels {
-            Some(levels) => levels.alphas(strengths, fitter.noise(loss, |noise| levels.alphas(strengths, noise))?),
+            Some(levels) => levels
+                .alphas(strengths, fitter.noise(loss, |noise| levels.alphas(strengths, noise))?),
             None => strengths.fixed().unwrap_or_default(),
         };
         if strengths.adaptive {
@@ -44,7 +45,9 @@ pub fn fit(
     };
     let runs = control.map(order.chunks(RUN).collect(), |run| {
         let mut fitter = Fitter::new(&prepared, settings, control);
-        run.iter().map(|&index| Ok((index, fit_level(&mut fitter, losses[index])?))).collect::<Result<Vec<_>>>()
+        run.iter()
+            .map(|&index| Ok((index, fit_level(&mut fitter, losses[index])?)))
+            .collect::<Result<Vec<_>>>()
     })?;
     let mut fits: Vec<(usize, Fit)> = runs.into_iter().flatten().collect();
     fits.sort_by_key(|&(index, _)| index);

@@ -79,7 +79,10 @@ impl Design {
         match self {
             Self::Dense(rows) => {
                 for ((&i, factor), mut copy) in chosen.iter().zip(factors).zip(target.rows_mut()) {
-                    flat_mut(&mut copy).iter_mut().zip(flat(&rows.row(i))).for_each(|(to, from)| *to = factor * from);
+                    flat_mut(&mut copy)
+                        .iter_mut()
+                        .zip(flat(&rows.row(i)))
+                        .for_each(|(to, from)| *to = factor * from);
                 }
             }
             Self::Quadratic(x) => x.fill_rows(chosen, factors, target),
@@ -94,7 +97,10 @@ impl Design {
                 // A few rows at a time, so that both sides stay in cache.
                 let targets = columns.axis_chunks_iter_mut(Axis(1), 32);
                 for (tile, mut target) in rows.axis_chunks_iter(Axis(0), 32).zip(targets) {
-                    chosen.iter().zip(target.rows_mut()).for_each(|(&j, mut to)| to.assign(&tile.column(j)));
+                    chosen
+                        .iter()
+                        .zip(target.rows_mut())
+                        .for_each(|(&j, mut to)| to.assign(&tile.column(j)));
                 }
                 columns
             }

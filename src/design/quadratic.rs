@@ -50,8 +50,17 @@ impl<T: Real> Quadratic<T> {
         let mut product = Array2::zeros((size, self.blocks[0].ncols()));
         for (block, fitted) in self.blocks.iter().zip(fitted.chunks_mut(BLOCK)) {
             for band in self.bands() {
-                let (left, right) = (upper.slice(s![band.clone(), band.start..]), block.slice(s![band.start.., ..]));
-                general_mat_mul(T::one(), &left, &right, T::zero(), &mut product.slice_mut(s![band, ..block.ncols()]));
+                let (left, right) = (
+                    upper.slice(s![band.clone(), band.start..]),
+                    block.slice(s![band.start.., ..]),
+                );
+                general_mat_mul(
+                    T::one(),
+                    &left,
+                    &right,
+                    T::zero(),
+                    &mut product.slice_mut(s![band, ..block.ncols()]),
+                );
             }
             add_products(fitted, flat(block), flat(&product), product.ncols());
         }
@@ -67,8 +76,15 @@ impl<T: Real> Quadratic<T> {
             let stride = scaled.ncols();
             scale_columns(flat_mut(&mut scaled), stride, flat(block), u);
             for band in self.bands() {
-                let (left, right) = (scaled.slice(s![band.clone(), ..u.len()]), block.slice(s![band.start.., ..]));
-                general_mat_mul(T::one(), &left, &right.t(), T::one(), &mut upper.slice_mut(s![band.clone(), band.start..]));
+                let (left, right) =
+                    (scaled.slice(s![band.clone(), ..u.len()]), block.slice(s![band.start.., ..]));
+                general_mat_mul(
+                    T::one(),
+                    &left,
+                    &right.t(),
+                    T::one(),
+                    &mut upper.slice_mut(s![band.clone(), band.start..]),
+                );
             }
         }
         let mut coef = Vec::with_capacity(size * (size + 1) / 2);
@@ -109,13 +125,21 @@ impl Quadratic<f64> {
 
     /// The design of the vectors `factorᵀ x_i`.
     pub fn transformed(&self, factor: &Array2<f64>) -> Self {
-        Self { blocks: self.blocks.iter().map(|block| linalg::row_major(factor.t().dot(block))).collect() }
+        Self {
+            blocks: self
+                .blocks
+                .iter()
+                .map(|block| linalg::row_major(factor.t().dot(block)))
+                .collect(),
+        }
     }
 
     /// The design times `factor`, in single precision.
     pub fn single(&self, factor: f64) -> Quadratic<f32> {
         let root = factor.sqrt();
-        Quadratic { blocks: self.blocks.iter().map(|block| block.mapv(|x| (x * root) as f32)).collect() }
+        Quadratic {
+            blocks: self.blocks.iter().map(|block| block.mapv(|x| (x * root) as f32)).collect(),
+        }
     }
 
     /// The vectors `x_i` as columns.
@@ -144,7 +168,9 @@ impl Quadratic<f64> {
     pub fn fill_rows(&self, rows: &[usize], factors: &[f64], mut target: ArrayViewMut2<f64>) {
         let mut x = vec![0.0; self.size()];
         for ((&i, &factor), mut row) in rows.iter().zip(factors).zip(target.rows_mut()) {
-            x.iter_mut().zip(self.blocks[i / BLOCK].column(i % BLOCK)).for_each(|(x, &value)| *x = value);
+            x.iter_mut()
+                .zip(self.blocks[i / BLOCK].column(i % BLOCK))
+                .for_each(|(x, &value)| *x = value);
             outer_coordinates(&x, factor, flat_mut(&mut row));
         }
     }
@@ -159,7 +185,8 @@ impl Quadratic<f64> {
                 columns.extend(flat(&first).iter().zip(flat(&second)).map(|(a, b)| factor * a * b));
             }
         }
-        Array2::from_shape_vec((coordinates.len(), self.observations()), columns).expect("whole columns")
+        Array2::from_shape_vec((coordinates.len(), self.observations()), columns)
+            .expect("whole columns")
     }
 }
 
@@ -169,7 +196,9 @@ fn outer_coordinates(x: &[f64], factor: f64, mut target: &mut [f64]) {
     for j in 0..x.len() {
         let row;
         (row, target) = std::mem::take(&mut target).split_at_mut(x.len() - j);
-        row.iter_mut().zip(&x[j..]).for_each(|(entry, other)| *entry = SQRT_2 * factor * x[j] * other);
+        row.iter_mut()
+            .zip(&x[j..])
+            .for_each(|(entry, other)| *entry = SQRT_2 * factor * x[j] * other);
         row[0] = factor * x[j] * x[j];
     }
 }

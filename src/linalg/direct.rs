@@ -75,7 +75,9 @@ pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
         _ => return add_gram(total, a.as_standard_layout().view()),
     };
     // SAFETY: the shapes and the leading dimension were checked above.
-    unsafe { dsyrk_(&b'L', &trans, &n, &k, &1.0, a.as_ptr(), &int(lda), &1.0, total.as_mut_ptr(), &n) }
+    unsafe {
+        dsyrk_(&b'L', &trans, &n, &k, &1.0, a.as_ptr(), &int(lda), &1.0, total.as_mut_ptr(), &n)
+    }
 }
 
 /// Copies the upper triangle onto the lower.
@@ -119,10 +121,15 @@ fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     let (lwork, liwork) = (int(lwork), int(iwork.len()));
     // SAFETY: `a` is n × n, and the work arrays have the lengths that are passed.
     unsafe {
-        let (a, w, work, iwork) = (a.as_mut_ptr(), values.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
+        let (a, w, work, iwork) =
+            (a.as_mut_ptr(), values.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
         dsyevd_(&job, &b'L', &n, a, &n.max(1), w, work, &lwork, iwork, &liwork, &mut info);
     }
-    if info == 0 { Ok((values, a)) } else { Err(Error::Numerical(format!("dsyevd returned {info}"))) }
+    if info == 0 {
+        Ok((values, a))
+    } else {
+        Err(Error::Numerical(format!("dsyevd returned {info}")))
+    }
 }
 
 /// The factor `U` of a positive definite matrix `UᵀU`. Only its upper triangle has meaning.
@@ -159,7 +166,9 @@ impl<T: Real> Cholesky<T> {
         assert!(b.len() == self.0.nrows() && b.is_standard_layout());
         for trans in [b'N', b'T'] {
             // SAFETY: the factor is n × n, and `b` is contiguous with length n.
-            unsafe { T::TRSV(&b'L', &trans, &b'N', &n, self.0.as_ptr(), &n.max(1), b.as_mut_ptr(), &1) }
+            unsafe {
+                T::TRSV(&b'L', &trans, &b'N', &n, self.0.as_ptr(), &n.max(1), b.as_mut_ptr(), &1)
+            }
         }
         b
     }

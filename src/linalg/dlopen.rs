@@ -17,9 +17,10 @@ pub fn bind() -> Result<()> {
         None => SYSTEM_LIBRARIES.map(OsString::from).to_vec(),
     };
     // SAFETY: loading a BLAS runs only its own set-up.
-    let library = names.iter().find_map(|name| unsafe { Library::new(name) }.ok()).ok_or_else(|| {
-        Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
-    })?;
+    let library =
+        names.iter().find_map(|name| unsafe { Library::new(name) }.ok()).ok_or_else(|| {
+            Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
+        })?;
     let library: &Library = Box::leak(Box::new(library));
     // The OpenBLAS in SciPy's wheel prefixes its names.
     let lookup = |name: &str| {

@@ -45,7 +45,8 @@ pub struct Svd {
 pub fn svd(a: ArrayView2<f64>) -> Result<Svd> {
     let a = a.as_standard_layout();
     // Divide and conquer is up to three times faster, but on rare inputs does not converge.
-    let (left, values, right) = a.svddc(JobSvd::Some).or_else(|_| a.svd(true, true)).map_err(failed)?;
+    let (left, values, right) =
+        a.svddc(JobSvd::Some).or_else(|_| a.svd(true, true)).map_err(failed)?;
     let thin = ndarray::s![..values.len(), ..];
     let (left, right) = left.zip(right).expect("vectors were requested");
     let left = left.t().slice(thin).as_standard_layout().into_owned();

@@ -7,14 +7,16 @@ const LANES: usize = 16;
 
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_lanes, a_rest), (b_lanes, b_rest)) = (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
+    let ((a_lanes, a_rest), (b_lanes, b_rest)) =
+        (a.as_chunks::<LANES>(), b[..a.len()].as_chunks::<LANES>());
     let mut sums = [0.0; LANES];
     for (a, b) in a_lanes.iter().zip(b_lanes) {
         for lane in 0..LANES {
             sums[lane] += a[lane] * b[lane];
         }
     }
-    let quarters: [f64; 4] = std::array::from_fn(|i| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]));
+    let quarters: [f64; 4] =
+        std::array::from_fn(|i| (sums[i] + sums[i + 4]) + (sums[i + 8] + sums[i + 12]));
     let rest: f64 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
     (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]) + rest
 }
@@ -56,9 +58,21 @@ pub fn scale_rows(a: &ArrayRef2<f64>, factors: &ArrayRef1<f64>) -> Array2<f64> {
     &a.view() * &factors.view().insert_axis(Axis(1))
 }
 
+/// The middle of the weighted quantiles at `level`, so that it is mirrored when the values are.
+/// Zero if no value has weight.
+pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, level: f64) -> f64 {
+    let ends = lowest_quantile(values, weights, level).zip(lowest_quantile(
+        &-values,
+        weights,
+        1.0 - level,
+    ));
+    ends.map_or(0.0, |(lowest, mirrored)| (lowest - mirrored) / 2.0)
+}
+
 /// The smallest value at or below which lies at least `level` of the weight.
-pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, level: f64) -> Option<f64> {
-    let mut pairs: Vec<(f64, f64)> = values.iter().zip(weights).map(|(&value, &weight)| (value, weight)).collect();
+fn lowest_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, level: f64) -> Option<f64> {
+    let mut pairs: Vec<(f64, f64)> =
+        values.iter().zip(weights).map(|(&value, &weight)| (value, weight)).collect();
     pairs.retain(|&(_, weight)| weight > 0.0);
     // The allowance keeps a level that is met exactly from depending on the order of summation.
     let mut wanted = level * pairs.iter().map(|&(_, weight)| weight).sum::<f64>() * (1.0 - 1e-12);
@@ -76,10 +90,4 @@ pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, leve
         }
     }
     rest.first().map(|&(value, _)| value)
-}
-
-/// The middle of the weighted medians, which is mirrored when the values are. Zero if there are none.
-pub fn weighted_median(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>) -> f64 {
-    let lowest = |values: &ArrayRef1<f64>| weighted_quantile(values, weights, 0.5).unwrap_or(0.0);
-    (lowest(values) - lowest(&-values)) / 2.0
 }

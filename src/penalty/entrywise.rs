@@ -21,7 +21,9 @@ impl Entrywise {
     }
 
     pub fn value(&self, coef: &Array1<f64>) -> f64 {
-        Zip::from(coef).and(&self.l1).fold(0.0, |sum, &c, &l1| sum + l1 * c.abs() + self.ridge * c * c / 2.0)
+        Zip::from(coef)
+            .and(&self.l1)
+            .fold(0.0, |sum, &c, &l1| sum + l1 * c.abs() + self.ridge * c * c / 2.0)
     }
 
     /// `argmin_θ step · penalty(θ) + ‖θ − v‖² / 2`.

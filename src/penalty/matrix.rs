@@ -34,8 +34,14 @@ pub struct MatrixNorm {
 /// The outcome of a proximal step.
 pub struct Shrunk {
     pub matrix: Array2<f64>,
-    /// The decomposition behind it, for a nuclear norm.
-    pub spectrum: Option<Spectrum>,
+    /// Known for a nuclear norm.
+    pub rank: Option<usize>,
+}
+
+impl From<&Spectrum> for Shrunk {
+    fn from(spectrum: &Spectrum) -> Self {
+        Self { matrix: spectrum.thresholded(), rank: Some(spectrum.rank()) }
+    }
 }
 
 impl MatrixNorm {
@@ -57,7 +63,12 @@ impl MatrixNorm {
         for j in 1..entries.nrows() {
             (entries[[0, j]].1, entries[[j, 0]].1) = (0.0, 1.0);
         }
-        Ok(Self { alpha, kind: Kind::RowGroups, entries: entries.into(), coordinates: layout.len() })
+        Ok(Self {
+            alpha,
+            kind: Kind::RowGroups,
+            entries: entries.into(),
+            coordinates: layout.len(),
+        })
     }
 
     pub fn is_symmetric(&self) -> bool {
@@ -80,7 +91,9 @@ impl MatrixNorm {
     pub fn lower(&self, matrix: &Array2<f64>) -> Array1<f64> {
         let mut coef = Array1::zeros(self.coordinates);
         let sums = flat_mut(&mut coef);
-        Zip::from(&*self.entries).and(matrix).for_each(|&(coordinate, factor), value| sums[coordinate] += factor * value);
+        Zip::from(&*self.entries)
+            .and(matrix)
+            .for_each(|&(coordinate, factor), value| sums[coordinate] += factor * value);
         coef
     }
 
@@ -96,7 +109,11 @@ impl MatrixNorm {
     /// At most one exactly when `multiplier` is a subgradient of this term at zero.
     pub fn dual_norm(&self, multiplier: &Array2<f64>) -> Result<f64> {
         // Only the symmetric part acts on a symmetric coefficient.
-        let acting = if self.is_symmetric() { (multiplier + &multiplier.t()) / 2.0 } else { multiplier.clone() };
+        let acting = if self.is_symmetric() {
+            (multiplier + &multiplier.t()) / 2.0
+        } else {
+            multiplier.clone()
+        };
         let multiplier = acting / self.alpha;
         match self.kind {
             Kind::RowGroups => Ok(max_abs(&row_norms(&multiplier))),
@@ -104,14 +121,19 @@ impl MatrixNorm {
         }
     }
 
+    /// The decomposition behind [`Self::prox`], if it needs one.
+    pub fn spectrum(&self, v: &Array2<f64>, step: f64) -> Result<Option<Spectrum>> {
+        (self.kind != Kind::RowGroups)
+            .then(|| Spectrum::new(v.view(), self.is_symmetric(), step * self.alpha))
+            .transpose()
+    }
+
     /// `argmin_M step · alpha ‖M‖ + ‖M − v‖² / 2`.
     pub fn prox(&self, v: &Array2<f64>, step: f64) -> Result<Shrunk> {
-        let level = step * self.alpha;
-        if self.kind == Kind::RowGroups {
-            return Ok(Shrunk { matrix: group_threshold(v.clone(), level), spectrum: None });
-        }
-        let spectrum = Spectrum::new(v.view(), self.is_symmetric(), level)?;
-        Ok(Shrunk { matrix: spectrum.thresholded(), spectrum: Some(spectrum) })
+        Ok(match self.spectrum(v, step)? {
+            Some(spectrum) => Shrunk::from(&spectrum),
+            None => Shrunk { matrix: group_threshold(v.clone(), step * self.alpha), rank: None },
+        })
     }
 
     /// Sets to zero each coordinate of a group that `shrunk` has removed.

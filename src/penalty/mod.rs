@@ -58,7 +58,8 @@ impl Penalty {
         if sparsity.hierarchical && alphas.l1 > 0.0 {
             norms.push(MatrixNorm::hierarchy(layout, alphas.l1)?);
             // A lasso on the main effects could remove one while its interactions stay.
-            let mut matrix = weights.view_mut().into_dimensionality::<Ix2>().expect("a quadratic model");
+            let mut matrix =
+                weights.view_mut().into_dimensionality::<Ix2>().expect("a quadratic model");
             (0..2).for_each(|axis| matrix.index_axis_mut(Axis(axis), 0).fill(0.0));
         }
         let l1 = layout.pack(weights.view()) * alphas.l1;
@@ -82,7 +83,9 @@ impl Penalty {
     }
 
     pub fn value(&self, coef: &Array1<f64>) -> Result<f64> {
-        self.norms.iter().try_fold(self.entrywise.value(coef), |sum, norm| Ok(sum + norm.value(coef)?))
+        self.norms
+            .iter()
+            .try_fold(self.entrywise.value(coef), |sum, norm| Ok(sum + norm.value(coef)?))
     }
 
     /// One coefficient from each term's own copy: exact zeros where there is a lasso, and otherwise
@@ -96,13 +99,15 @@ impl Penalty {
         for (norm, copy) in self.norms.iter().zip(shrunk) {
             norm.drop_empty_groups(&copy.matrix, &mut coef);
         }
-        let ranks = shrunk.iter().filter_map(|copy| Some(copy.spectrum.as_ref()?.rank()));
-        Sharp { coef, rank: ranks.max() }
+        Sharp { coef, rank: shrunk.iter().filter_map(|copy| copy.rank).max() }
     }
 
     /// What is left of `gradient` after each matrix norm has taken its multiplier.
     pub fn remainder(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Array1<f64> {
-        self.norms.iter().zip(multipliers).fold(gradient.clone(), |rest, (norm, taken)| rest - norm.lower(taken))
+        self.norms
+            .iter()
+            .zip(multipliers)
+            .fold(gradient.clone(), |rest, (norm, taken)| rest - norm.lower(taken))
     }
 
     /// An upper bound on the dual norm of `gradient`, the ridge aside: dividing by it gives a
@@ -121,8 +126,11 @@ impl Penalty {
 
     /// An upper bound on the convex conjugate at `gradient`, which is finite when there is a ridge.
     pub fn conjugate(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Result<f64> {
-        let feasible = self.norms.iter().zip(multipliers).map(|(norm, m)| Ok(m / norm.dual_norm(m)?.max(1.0)));
-        let excess = self.entrywise.excess(&self.remainder(gradient, &feasible.collect::<Result<Vec<_>>>()?));
+        let feasible =
+            self.norms.iter().zip(multipliers).map(|(norm, m)| Ok(m / norm.dual_norm(m)?.max(1.0)));
+        let excess = self
+            .entrywise
+            .excess(&self.remainder(gradient, &feasible.collect::<Result<Vec<_>>>()?));
         Ok(excess.dot(&excess) / (2.0 * self.entrywise.ridge))
     }
 }

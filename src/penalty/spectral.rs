@@ -51,9 +51,20 @@ impl Spectrum {
     /// The matrix with each singular value moved towards zero by the level.
     pub fn thresholded(&self) -> Array2<f64> {
         let kept = self.survivors();
-        let shrunk = self.values.select(Axis(0), &kept).mapv(|value| soft_threshold(value, self.level));
+        let shrunk =
+            self.values.select(Axis(0), &kept).mapv(|value| soft_threshold(value, self.level));
         let right = self.right.as_ref().unwrap_or(&self.left).select(Axis(0), &kept);
-        tidy(self.left.select(Axis(0), &kept).t().dot(&scale_rows(&right, &shrunk)), self.right.is_none())
+        tidy(
+            self.left.select(Axis(0), &kept).t().dot(&scale_rows(&right, &shrunk)),
+            self.right.is_none(),
+        )
+    }
+
+    /// Multiplies the level, and the part of each value that it removes, by `factor`.
+    pub fn stretch(&mut self, factor: f64) {
+        let level = self.level;
+        self.values.mapv_inplace(|value| value + (factor - 1.0) * value.clamp(-level, level));
+        self.level *= factor;
     }
 
     /// The derivative of the thresholding at this matrix (Daleckii and Krein's formula).
@@ -80,7 +91,11 @@ impl Spectrum {
         Derivative {
             left,
             direct: (&symmetric + &skew) / 2.0 - &ratios,
-            rectangular: Some(Rectangular { right: right.mapv(f32::of), crossed: (symmetric - skew) / 2.0, ratios }),
+            rectangular: Some(Rectangular {
+                right: right.mapv(f32::of),
+                crossed: (symmetric - skew) / 2.0,
+                ratios,
+            }),
         }
     }
 }
@@ -107,14 +122,20 @@ impl Derivative {
         let rotated = self.left.dot(&change.mapv(|entry| (entry * size.recip()) as f32));
         let response = match &self.rectangular {
             // The change is symmetric, so transposing lets each product run in its fastest form.
-            None => (self.left.dot(&rotated.t().as_standard_layout()) * &self.direct).dot(&self.left),
+            None => {
+                (self.left.dot(&rotated.t().as_standard_layout()) * &self.direct).dot(&self.left)
+            }
             Some(Rectangular { right, crossed, ratios }) => {
                 let core = rotated.dot(&right.t());
                 let mixed = Zip::from(&core).and(core.t()).and(&self.direct).and(crossed);
-                mixed.map_collect(|a, b, direct, crossed| a * direct + b * crossed).dot(right) + rotated * ratios
+                mixed.map_collect(|a, b, direct, crossed| a * direct + b * crossed).dot(right)
+                    + rotated * ratios
             }
         };
-        tidy(self.left.t().dot(&response).mapv(|entry| f64::from(entry) * size), self.rectangular.is_none())
+        tidy(
+            self.left.t().dot(&response).mapv(|entry| f64::from(entry) * size),
+            self.rectangular.is_none(),
+        )
     }
 }
 
@@ -129,7 +150,11 @@ fn tidy(product: Array2<f64>, symmetric: bool) -> Array2<f64> {
 
 /// The singular values, in no particular order.
 pub fn magnitudes(a: ArrayView2<f64>, symmetric: bool) -> Result<Array1<f64>> {
-    if symmetric { Ok(linalg::eigenvalues(a.to_owned())?.abs()) } else { linalg::singular_values(a) }
+    if symmetric {
+        Ok(linalg::eigenvalues(a.to_owned())?.abs())
+    } else {
+        linalg::singular_values(a)
+    }
 }
 
 /// The largest singular value of a matrix with no more rows than columns.

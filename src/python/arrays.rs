@@ -22,11 +22,21 @@ impl Floats<'_> {
 
 /// `X`, `y`, the weights and the covariates.
 #[derive(FromPyObject)]
-pub struct Arrays<'py>(Floats<'py>, PyReadonlyArray1<'py, f64>, Option<PyReadonlyArray1<'py, f64>>, Option<PyReadonlyArray2<'py, f64>>);
+pub struct Arrays<'py>(
+    Floats<'py>,
+    PyReadonlyArray1<'py, f64>,
+    Option<PyReadonlyArray1<'py, f64>>,
+    Option<PyReadonlyArray2<'py, f64>>,
+);
 
 impl Arrays<'_> {
     pub fn data(&self) -> crate::Result<Data<'_>> {
         let Self(x, y, weights, covariates) = self;
-        Data::new(x.view(), y.as_array(), weights.as_ref().map(|w| w.as_array()), covariates.as_ref().map(|z| z.as_array()))
+        Data::new(
+            x.view(),
+            y.as_array(),
+            weights.as_ref().map(|w| w.as_array()),
+            covariates.as_ref().map(|z| z.as_array()),
+        )
     }
 }

@@ -29,12 +29,14 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 fn matrix<'a>(name: &str, array: &'a In) -> PyResult<ArrayView2<'a, f64>> {
     let view = array.as_array();
-    let error = PyValueError::new_err(format!("{name} must be a matrix, got shape {:?}", view.shape()));
+    let error =
+        PyValueError::new_err(format!("{name} must be a matrix, got shape {:?}", view.shape()));
     view.into_dimensionality().map_err(|_| error)
 }
 
 fn mode(mode: isize) -> PyResult<usize> {
-    usize::try_from(mode).map_err(|_| PyValueError::new_err(format!("mode counts from 0, got {mode}")))
+    usize::try_from(mode)
+        .map_err(|_| PyValueError::new_err(format!("mode counts from 0, got {mode}")))
 }
 
 fn run<'py>(py: Python<'py>, work: impl FnOnce() -> crate::Result<ArrayD<f64>> + Send) -> Out<'py> {
@@ -46,7 +48,11 @@ fn loss(quantile: Option<f64>) -> crate::Result<Loss> {
     quantile.map_or(Loss::Squared, Loss::Check).checked()
 }
 
-fn map_residuals(residuals: ArrayViewD<f64>, quantile: Option<f64>, map: impl Fn(Loss, f64) -> f64) -> crate::Result<ArrayD<f64>> {
+fn map_residuals(
+    residuals: ArrayViewD<f64>,
+    quantile: Option<f64>,
+    map: impl Fn(Loss, f64) -> f64,
+) -> crate::Result<ArrayD<f64>> {
     check_finite("residuals", residuals.view())?;
     let loss = loss(quantile)?;
     Ok(residuals.mapv(|residual| map(loss, residual)))
@@ -101,6 +107,15 @@ fn mode_product<'py>(py: Python<'py>, a: In<'py>, factor: In<'py>, axis: isize) 
 
 #[pyfunction]
 fn tucker<'py>(py: Python<'py>, a: In<'py>, factors: Vec<In<'py>>, project: bool) -> Out<'py> {
-    let (a, factors) = (a.as_array(), factors.iter().map(|factor| matrix("each factor", factor)).collect::<PyResult<Vec<_>>>()?);
-    run(py, || if project { tensor::tucker_project(a, &factors) } else { tensor::tucker_expand(a, &factors) })
+    let (a, factors) = (
+        a.as_array(),
+        factors.iter().map(|factor| matrix("each factor", factor)).collect::<PyResult<Vec<_>>>()?,
+    );
+    run(py, || {
+        if project {
+            tensor::tucker_project(a, &factors)
+        } else {
+            tensor::tucker_expand(a, &factors)
+        }
+    })
 }

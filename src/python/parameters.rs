@@ -13,9 +13,20 @@ pub struct Parameters<'py>(Bound<'py, PyDict>);
 
 impl<'py> Parameters<'py> {
     /// `None` if the estimator has no such parameter, or its value is `None` or one of `words`.
-    pub fn unless<T: FromPyObjectOwned<'py>>(&self, name: &str, words: &[&str], kind: &str) -> PyResult<Option<T>> {
-        let is_word = |value: &Bound<PyAny>| value.extract::<String>().is_ok_and(|word| words.contains(&word.as_str()));
-        let Some(value) = self.0.get_item(name)?.filter(|value| !value.is_none() && !is_word(value)) else { return Ok(None) };
+    pub fn unless<T: FromPyObjectOwned<'py>>(
+        &self,
+        name: &str,
+        words: &[&str],
+        kind: &str,
+    ) -> PyResult<Option<T>> {
+        let is_word = |value: &Bound<PyAny>| {
+            value.extract::<String>().is_ok_and(|word| words.contains(&word.as_str()))
+        };
+        let Some(value) =
+            self.0.get_item(name)?.filter(|value| !value.is_none() && !is_word(value))
+        else {
+            return Ok(None);
+        };
         value.extract().map(Some).map_err(|_| {
             let words: String = words.iter().map(|word| format!("{word:?} or ")).collect();
             PyValueError::new_err(format!("{name} must be {words}{kind}, got {value:?}"))
@@ -46,7 +57,9 @@ impl<'py> Parameters<'py> {
     /// One number, or a sequence of them.
     pub fn numbers(&self, name: &str, words: &[&str]) -> PyResult<Option<Vec<f64>>> {
         match self.array(name, words)? {
-            Some(array) if array.ndim() > 1 => Err(PyValueError::new_err(format!("{name} must be a number or a flat sequence"))),
+            Some(array) if array.ndim() > 1 => {
+                Err(PyValueError::new_err(format!("{name} must be a number or a flat sequence")))
+            }
             array => Ok(array.map(|array| array.into_iter().collect())),
         }
     }
@@ -54,13 +67,19 @@ impl<'py> Parameters<'py> {
     /// The position of the parameter's value among `choices`; the first is the default.
     pub fn choice(&self, name: &str, choices: &[&str]) -> PyResult<usize> {
         let Some(value) = self.0.get_item(name)? else { return Ok(0) };
-        let position = value.extract::<String>().ok().and_then(|word| choices.iter().position(|&choice| choice == word));
-        position.ok_or_else(|| PyValueError::new_err(format!("{name} must be one of {choices:?}, got {value:?}")))
+        let position = value
+            .extract::<String>()
+            .ok()
+            .and_then(|word| choices.iter().position(|&choice| choice == word));
+        position.ok_or_else(|| {
+            PyValueError::new_err(format!("{name} must be one of {choices:?}, got {value:?}"))
+        })
     }
 
     /// Calls the function `splits`, so that a splitter only sees data that have passed their checks.
     pub fn splits(&self) -> PyResult<Vec<Split>> {
-        let pairs: Vec<(Vec<usize>, Vec<usize>)> = self.0.as_any().get_item("splits")?.call0()?.extract()?;
+        let pairs: Vec<(Vec<usize>, Vec<usize>)> =
+            self.0.as_any().get_item("splits")?.call0()?.extract()?;
         Ok(pairs.into_iter().map(|(train, test)| Split { train, test }).collect())
     }
 
@@ -68,7 +87,9 @@ impl<'py> Parameters<'py> {
     pub fn losses(&self) -> PyResult<Vec<Loss>> {
         let squared = self.choice("loss", &["quantile", "squared_error"])? == 1;
         let levels = self.numbers("quantile", &[])?.unwrap_or(vec![0.5]);
-        let loss = |level| Ok(Some(Loss::Check(level).checked()?).filter(|_| !squared).unwrap_or(Loss::Squared));
+        let loss = |level| {
+            Ok(Some(Loss::Check(level).checked()?).filter(|_| !squared).unwrap_or(Loss::Squared))
+        };
         levels.into_iter().map(loss).collect()
     }
 }

@@ -35,24 +35,40 @@ impl Default for Incremental {
 impl Incremental {
     pub(crate) fn first_coef(&self, layout: &Layout) -> Result<Array1<f64>> {
         let (step, decrease) = (self.step_size.unwrap_or(1.0), self.min_decrease.unwrap_or(0.0));
-        ensure!(step > 0.0 && step.is_finite(), "step_size must be positive and finite, got {step}");
+        ensure!(
+            step > 0.0 && step.is_finite(),
+            "step_size must be positive and finite, got {step}"
+        );
         ensure!(!decrease.is_nan(), "min_decrease must be a number, got NaN");
         let Some(start) = &self.start else {
             let mut random = Pcg64::seed_from_u64(self.seed);
-            let drawn = ArrayD::from_shape_simple_fn(layout.shape(), || StandardNormal.sample(&mut random));
+            let drawn =
+                ArrayD::from_shape_simple_fn(layout.shape(), || StandardNormal.sample(&mut random));
             return Ok(layout.pack(drawn.view()));
         };
-        ensure!(start.shape() == layout.shape(), "start must have shape {:?}, got {:?}", layout.shape(), start.shape());
+        ensure!(
+            start.shape() == layout.shape(),
+            "start must have shape {:?}, got {:?}",
+            layout.shape(),
+            start.shape()
+        );
         ensure!(start.iter().all(|entry| entry.is_finite()), "start contains NaN or infinity");
         Ok(layout.pack(start.view()))
     }
 
     /// The loop has no bound of its own, so its gap is measured against `bound`.
-    pub(crate) fn solve(&self, problem: Problem, start: Array1<f64>, bound: Dual, stop: Stop) -> Result<Solution> {
+    pub(crate) fn solve(
+        &self,
+        problem: Problem,
+        start: Array1<f64>,
+        bound: Dual,
+        stop: Stop,
+    ) -> Result<Solution> {
         let Problem { design, basis, response, loss, penalty } = problem;
         let min_decrease = self.step_size.and(self.min_decrease);
         let mut adaptive = AdaptiveStep::new(&problem, &start);
-        let mut current = problem.primal(Sharp { coef: start, rank: None }, Array1::zeros(basis.len()))?;
+        let mut current =
+            problem.primal(Sharp { coef: start, rank: None }, Array1::zeros(basis.len()))?;
         let mut best = Solution { primal: current.clone(), dual: bound, iterations: 0 };
         let mut objective = problem.gap(&current, &best.dual).objective;
         let mut lowest = objective;
@@ -65,19 +81,28 @@ impl Incremental {
                 coef = term.lower(&term.prox(&term.lift(&coef), step)?.matrix);
             }
             coef = penalty.entrywise.prox(&coef, step);
-            let slopes = (&response.y - problem.fitted(&coef, &unpenalised)).mapv(|r| loss.subgradient(r));
-            let descent = (design.adjoint(&(&slopes * &response.weights)), basis.coordinates(&slopes, &response.weights));
+            let slopes =
+                (&response.y - problem.fitted(&coef, &unpenalised)).mapv(|r| loss.subgradient(r));
+            let descent = (
+                design.adjoint(&(&slopes * &response.weights)),
+                basis.coordinates(&slopes, &response.weights),
+            );
             coef.scaled_add(step, &descent.0);
             unpenalised.scaled_add(step, &descent.1);
             adaptive.record(&coef, &unpenalised, norm(&descent.0).hypot(norm(&descent.1)));
-            ensure!(norm(&coef).is_finite(), "the incremental loop diverged; lower step_size from {step}");
+            ensure!(
+                norm(&coef).is_finite(),
+                "the incremental loop diverged; lower step_size from {step}"
+            );
 
             current = problem.primal(Sharp { coef, rank: None }, unpenalised)?;
             let gap = problem.gap(&current, &best.dual);
             if min_decrease.is_some() || gap.objective < lowest {
                 (best.primal, lowest) = (current.clone(), gap.objective);
             }
-            if min_decrease.map_or(gap.relative <= stop.tol, |least| objective - gap.objective < least) {
+            if min_decrease
+                .map_or(gap.relative <= stop.tol, |least| objective - gap.objective < least)
+            {
                 break;
             }
             objective = gap.objective;
@@ -96,7 +121,8 @@ struct AdaptiveStep {
 
 impl AdaptiveStep {
     fn new(problem: &Problem, start: &Array1<f64>) -> Self {
-        let row_size = problem.design.row_norms().dot(&problem.response.weights).max(f64::MIN_POSITIVE);
+        let row_size =
+            problem.design.row_norms().dot(&problem.response.weights).max(f64::MIN_POSITIVE);
         let farthest = 1e-3 * (norm(start) + problem.response.spread / row_size.max(1.0));
         Self { step: 0.0, start: start.clone(), farthest, gradient_squares: 0.0 }
     }

@@ -5,103 +5,148 @@
 //! its optimum is the whole problem's once no pooled row has crossed (Portnoy and Koenker, 1997).
 
 use ndarray::{Array1, Axis, Zip, concatenate, s};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 
 use crate::basis::Basis;
 use crate::design::Design;
 use crate::error::Result;
-use crate::knob;
 use crate::linalg::{self, product};
-use crate::penalty::Sharp;
-use crate::problem::{Primal, Problem, Response, Solution, Stop};
+use crate::problem::{Dual, Primal, Problem, Response, Solution, Stop};
 
-/// How many rows to start with.
-pub fn working_rows(problem: &Problem) -> usize {
-    let (observations, unknowns) = problem.dim();
-    50 + (knob("PM", 2.0) * unknowns as f64 + knob("PN", 1.0) * ((observations * unknowns) as f64).sqrt()) as usize
-}
+/// A method for the smaller problems, given a start.
+pub trait Method: Fn(Problem, &Solution, Stop) -> Result<Solution> {}
+impl<F: Fn(Problem, &Solution, Stop) -> Result<Solution>> Method for F {}
 
-/// Solves with `inner` on more and more rows, until the whole problem's gap is within `stop.tol`.
+/// Solves on about `wanted` rows, then on more and more, until the whole gap is within `stop.tol`.
 pub fn solve(
     problem: Problem,
     start: &Solution,
+    mut wanted: usize,
     stop: Stop,
-    inner: impl Fn(Problem, &Solution, Stop) -> Result<Solution>,
+    method: impl Method,
 ) -> Result<Solution> {
     let leverages = leverages(&problem);
-    let (mut current, mut wanted) = (Solution { iterations: 0, ..start.clone() }, working_rows(&problem));
+    let (mut anchor, mut spent) = (start.clone(), 0);
     let mut kept = vec![false; leverages.len()];
-    let mut anchor = current.clone();
     while 2 * wanted < kept.len() {
-        let mut distances: Vec<(f64, usize)> = (anchor.primal.residuals.abs() / &leverages).into_iter().zip(0..).collect();
-        distances.select_nth_unstable_by(wanted, |a, b| a.0.total_cmp(&b.0));
-        distances[..wanted].iter().for_each(|&(_, i)| kept[i] = true);
+        let distances = anchor.primal.residuals.abs() / &leverages;
+        let radius = *distances.to_vec().select_nth_unstable_by(wanted, f64::total_cmp).1;
+        kept.iter_mut().zip(&distances).for_each(|(kept, &distance)| *kept |= distance <= radius);
 
-        let pooled = Pooled::new(&problem, &kept, &anchor.primal)?;
-        let found = pooled.solve(&problem, &anchor, stop.after(current.iterations), &inner)?;
-        current = Solution { iterations: current.iterations + found.iterations, ..found };
-        let crossed: Vec<usize> =
-            (0..kept.len()).filter(|&i| !kept[i] && (current.primal.residuals[i] < 0.0) != (anchor.primal.residuals[i] < 0.0)).collect();
-        if knob("V", 0.0) > 0.0 { eprintln!("pool {} crossed {} gap {:.1e}", pooled.rows.len(), crossed.len(), problem.gap(&current.primal, &current.dual).relative); }
-        if crossed.is_empty() || problem.is_solved(&current, stop.tol) || current.iterations >= stop.max_iter {
-            return Ok(current);
+        let mut found = Reduced::pooled(&problem, &kept, &anchor.primal)?.solve(
+            &problem,
+            &anchor,
+            stop.after(spent),
+            &method,
+        )?;
+        spent += found.iterations;
+        found.iterations = spent;
+        let has_crossed = |&i: &usize| {
+            !kept[i] && (found.primal.residuals[i] < 0.0) != (anchor.primal.residuals[i] < 0.0)
+        };
+        let crossed: Vec<usize> = (0..kept.len()).filter(has_crossed).collect();
+        if crossed.is_empty() || problem.is_solved(&found, stop.tol) || spent >= stop.max_iter {
+            return Ok(found);
         }
         // A few crossings mean that this fit is close; many, that too few rows held it in place.
         if 4 * crossed.len() <= wanted {
             crossed.into_iter().for_each(|i| kept[i] = true);
-            anchor = current.clone();
-            wanted += wanted / 8;
+            (anchor, wanted) = (found, wanted + wanted / 8);
         } else {
             wanted *= 2;
         }
     }
-    let found = inner(problem, &anchor, stop.after(current.iterations))?;
-    Ok(Solution { iterations: current.iterations + found.iterations, ..found })
+    let found = method(problem, &anchor, stop.after(spent))?;
+    Ok(Solution { iterations: spent + found.iterations, ..found })
+}
+
+/// The fit to about `size` rows drawn at random, as a start for the whole problem.
+pub fn fit_sample(
+    problem: Problem,
+    size: usize,
+    stop: Stop,
+    method: impl Method,
+) -> Result<Solution> {
+    let (mut random, observations) = (Pcg64::seed_from_u64(0), problem.dim().0);
+    let rows = (0..observations).filter(|_| random.random_range(0..observations) < size).collect();
+    let found = Reduced::new(&problem, rows, Vec::new(), &problem.response.y)?.solve(
+        &problem,
+        &problem.origin(),
+        stop,
+        &method,
+    )?;
+    Ok(Solution { dual: found.dual.as_guide(), ..found })
 }
 
 /// Roughly how far each fitted value moves when the unknowns do.
 fn leverages(problem: &Problem) -> Array1<f64> {
     let mut squares = problem.design.row_norms().pow2();
-    squares *= problem.design.dim().1 as f64 / squares.dot(&problem.response.weights).max(f64::MIN_POSITIVE);
-    problem.basis.vectors.outer_iter().for_each(|vector| squares.zip_mut_with(&vector, |sum, entry| *sum += entry * entry));
-    squares.mapv(|square| square.sqrt().max(1e-9))
+    squares *= problem.design.dim().1 as f64
+        / squares.dot(&problem.response.weights).max(f64::MIN_POSITIVE);
+    problem
+        .basis
+        .vectors
+        .outer_iter()
+        .for_each(|vector| squares.zip_mut_with(&vector, |sum, entry| *sum += entry * entry));
+    squares.mapv_into(|square| square.sqrt().max(1e-9))
 }
 
-/// The kept rows, then one mean row for each pool that has members.
-struct Pooled {
+/// Some rows of a problem, then one mean row for each pool.
+struct Reduced {
     rows: Vec<usize>,
-    /// For each pool, its members' shares of its weight.
+    /// For each pool, every row's share of its weight.
     pools: Vec<Array1<f64>>,
     design: Design,
     basis: Basis,
     response: Response,
 }
 
-impl Pooled {
-    fn new(problem: &Problem, kept: &[bool], anchor: &Primal) -> Result<Self> {
+impl Reduced {
+    /// Pools the rows that are not `kept` by the sign of their residuals at `anchor`.
+    fn pooled(problem: &Problem, kept: &[bool], anchor: &Primal) -> Result<Self> {
+        let Problem { response, loss, .. } = *problem;
+        let pool = |below: bool| {
+            Zip::from(kept).and(&anchor.residuals).and(&response.weights).map_collect(
+                |&kept, &residual, &weight| {
+                    if !kept && (residual < 0.0) == below { weight } else { 0.0 }
+                },
+            )
+        };
+        let pools =
+            [false, true].map(pool).into_iter().filter(|members| members.sum() > 0.0).collect();
         // One outlier would otherwise make an outlier of its whole pool.
-        let residuals = &anchor.residuals;
-        let tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised) + residuals.mapv(|r| problem.response.pulled_in(problem.loss, r));
-        let Response { y, weights, spread } = problem.response;
-        let rows: Vec<usize> = (0..kept.len()).filter(|&i| kept[i]).collect();
+        let tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised)
+            + anchor.residuals.mapv(|r| response.pulled_in(loss, r));
+        Self::new(problem, (0..kept.len()).filter(|&i| kept[i]).collect(), pools, &tamed_y)
+    }
+
+    /// `pools` holds the weights of each pool's members, and `pooled_y` their responses.
+    fn new(
+        problem: &Problem,
+        rows: Vec<usize>,
+        mut pools: Vec<Array1<f64>>,
+        pooled_y: &Array1<f64>,
+    ) -> Result<Self> {
+        let Problem { design, basis, response, .. } = *problem;
         let mut matrix = problem.rows(&rows, &vec![1.0; rows.len()]);
-        let (mut pooled_y, mut pooled_weights) = (y.select(Axis(0), &rows).to_vec(), weights.select(Axis(0), &rows).to_vec());
-        let mut pools = Vec::new();
-        for below in [false, true] {
-            let members = Zip::from(kept).and(residuals).and(weights).map_collect(|&kept, &residual, &weight| {
-                if !kept && (residual < 0.0) == below { weight } else { 0.0 }
-            });
-            let weight = members.sum();
-            if weight > 0.0 {
-                let shares = members / weight;
-                let mean = concatenate![Axis(0), problem.design.adjoint(&shares), product(problem.basis.vectors.view(), &shares)];
-                matrix.push_row(mean.view()).expect("one entry for each unknown");
-                pooled_y.push(tamed_y.dot(&shares));
-                pooled_weights.push(weight);
-                pools.push(shares);
-            }
+        let [mut y, mut weights] =
+            [&response.y, &response.weights].map(|v| v.select(Axis(0), &rows).to_vec());
+        for shares in &mut pools {
+            weights.push(shares.sum());
+            *shares /= shares.sum();
+            y.push(pooled_y.dot(shares));
+            let mean = concatenate![
+                Axis(0),
+                design.adjoint(shares),
+                product(basis.vectors.view(), shares)
+            ];
+            matrix.push_row(mean.view()).expect("one entry for each unknown");
         }
-        let coordinates = problem.design.dim().1;
-        let response = Response { y: pooled_y.into(), weights: pooled_weights.into(), spread: *spread };
+        let weights = Array1::from(weights);
+        let response =
+            Response { y: y.into(), weights: &weights / weights.sum(), spread: response.spread };
+        let coordinates = design.dim().1;
         let columns = matrix.slice(s![.., coordinates..]).t().as_standard_layout().into_owned();
         let basis = Basis::new(matrix.nrows(), false).extended(columns, &response.weights)?;
         let design = Design::Dense(linalg::row_major(matrix.slice_move(s![.., ..coordinates])));
@@ -110,33 +155,53 @@ impl Pooled {
 
     /// A vector over all rows, as this problem sees it.
     fn restrict(&self, v: &Array1<f64>) -> Array1<f64> {
-        self.rows.iter().map(|&i| v[i]).chain(self.pools.iter().map(|shares| shares.dot(v))).collect()
+        self.rows
+            .iter()
+            .map(|&i| v[i])
+            .chain(self.pools.iter().map(|shares| shares.dot(v)))
+            .collect()
     }
 
-    /// Solves from `start`, and returns the result as a solution of the `whole` problem.
+    /// Solves from `start`, and returns the result in terms of the `whole` problem.
     fn solve(
         &self,
         whole: &Problem,
         start: &Solution,
         stop: Stop,
-        inner: impl Fn(Problem, &Solution, Stop) -> Result<Solution>,
+        method: &impl Method,
     ) -> Result<Solution> {
-        let problem = Problem { design: &self.design, basis: &self.basis, response: &self.response, ..*whole };
-        let mut warm = start.clone();
+        let problem = Problem {
+            design: &self.design,
+            basis: &self.basis,
+            response: &self.response,
+            ..*whole
+        };
         let unpenalised_fit = self.restrict(&whole.basis.combine(&start.primal.unpenalised));
-        warm.primal.unpenalised = self.basis.coordinates(&unpenalised_fit, &self.response.weights);
-        warm.primal.residuals = &self.response.y - problem.fitted(&warm.primal.coef, &warm.primal.unpenalised);
-        // The gradient still guides the choice of columns, but the bound does not carry over.
-        warm.dual.slopes = Array1::zeros(self.response.y.len());
-        warm.dual.conjugate = f64::INFINITY;
-        let Solution { primal, dual, iterations } = inner(problem, &warm, stop)?;
+        let (coef, unpenalised) = (
+            start.primal.coef.clone(),
+            self.basis.coordinates(&unpenalised_fit, &self.response.weights),
+        );
+        let residuals = &self.response.y - problem.fitted(&coef, &unpenalised);
+        let dual = Dual { slopes: self.restrict(&start.dual.slopes), ..start.dual.as_guide() };
+        let warm = Solution {
+            primal: Primal { coef, unpenalised, residuals, ..start.primal },
+            dual,
+            iterations: 0,
+        };
+        let Solution { primal, dual, iterations } = method(problem, &warm, stop)?;
 
+        // Giving each row its pool's slope leaves `Xᵀu` as it is, and so the dual point feasible.
         let mut slopes = Array1::zeros(whole.response.y.len());
         self.rows.iter().zip(&dual.slopes).for_each(|(&i, &slope)| slopes[i] = slope);
         for (shares, &slope) in self.pools.iter().zip(dual.slopes.slice(s![self.rows.len()..])) {
             slopes.zip_mut_with(shares, |entry, &share| *entry += f64::from(share > 0.0) * slope);
         }
-        let primal = whole.primal(Sharp { coef: primal.coef, rank: primal.rank }, self.basis.coefficients(&primal.unpenalised))?;
-        Ok(Solution { dual: whole.dual(slopes, dual.multipliers, &primal)?, primal, iterations })
+        let unpenalised = self.basis.coefficients(&primal.unpenalised);
+        let residuals = &whole.response.y - whole.fitted(&primal.coef, &unpenalised);
+        Ok(Solution {
+            primal: Primal { unpenalised, residuals, ..primal },
+            dual: Dual { slopes, ..dual },
+            iterations,
+        })
     }
 }

@@ -65,6 +65,7 @@ class SparseLowRankRegressorCV(TwoGrids):
     coef_path_ : a rough fit to all the data at each point of the grid.
     members_ : the certified fits that the model averages, with their weights, penalties and gaps.
     objective_, dual_gap_ : the weighted means of the members' own.
+    shift_ : what refinement added to their intercept, to put held-out residuals at the right level.
     cv_loss_ : the held-out loss of the final choice in each fold.
     n_candidates_ : how many models each fold fitted.
 

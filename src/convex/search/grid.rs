@@ -31,8 +31,13 @@ impl Axis {
 
     /// Adds a value beyond `best` if that is an end and `score` still falls towards it.
     fn extend(&mut self, best: f64, score: impl Fn(f64) -> f64) {
-        let (Some(ratio), last) = (self.ratio.filter(|_| self.values.len() < LONGEST_AXIS), self.values.len() - 1) else { return };
-        let falls_from = |inner: usize| score(best) < score(self.values[inner]) * (1.0 - WORTH_EXTENDING);
+        let (Some(ratio), last) =
+            (self.ratio.filter(|_| self.values.len() < LONGEST_AXIS), self.values.len() - 1)
+        else {
+            return;
+        };
+        let falls_from =
+            |inner: usize| score(best) < score(self.values[inner]) * (1.0 - WORTH_EXTENDING);
         if best == self.values[0] && falls_from(1) {
             self.values.insert(0, best * ratio);
         } else if best == self.values[last] && falls_from(last - 1) {
@@ -55,7 +60,11 @@ impl Grid {
         for &l2 in &self.l2.values {
             for (row, &l1) in self.l1.values.iter().enumerate() {
                 let start = points.len();
-                points.extend(self.nuclear.values.iter().map(|&nuclear| Alphas { nuclear, l1, l2 }));
+                points.extend(self.nuclear.values.iter().map(|&nuclear| Alphas {
+                    nuclear,
+                    l1,
+                    l2,
+                }));
                 if row % 2 == 1 {
                     points[start..].reverse();
                 }

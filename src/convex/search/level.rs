@@ -5,14 +5,13 @@ use ndarray::{Array1, Array3};
 use super::grid::{Axis, Grid};
 use super::recipe::Recipe;
 use super::{Path, Search};
-use crate::blend;
+use crate::blend::Blend;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::refinement::Refinement;
 use crate::convex::settings::Strengths;
 use crate::error::Result;
 use crate::folds::{Fold, Scorer};
-use crate::knob;
 use crate::loss::Loss;
 use crate::model::Model;
 use crate::penalty::Alphas;
@@ -26,14 +25,19 @@ pub struct Trial {
     pub model: Model,
 }
 
+/// The final model.
+pub type Choice = Blend<Recipe>;
+
 pub struct Level {
     /// Holds the loss and the noise; its penalties are set for each trial.
     template: Recipe,
     main: Grid,
     /// The ridge alone, which suits dense coefficients.
     ridge: Option<Grid>,
-    /// Whether to try second stages, and whether they may use the nuclear norm and the lasso.
-    refine: [bool; 2],
+    /// A second stage is tried only if the penalty that it builds on is switched on.
+    may_reframe: bool,
+    may_reweight: bool,
+    may_shift: bool,
     trials: Vec<(Trial, f64)>,
     scorer: Option<Scorer>,
 }
@@ -45,24 +49,43 @@ impl Level {
         let vector = fitter.prepared.layout.shape().len() == 1;
         let nuclear = if vector { Some(&[0.0][..]) } else { search.alpha_nuclear.as_deref() };
         let l1 = search.alpha_l1.as_deref();
-        let is_off = |values: Option<&[f64]>| values.is_some_and(|values| values.iter().all(|&value| value == 0.0));
-        let strengths = Strengths { alpha_nuclear: is_off(nuclear).then_some(0.0), alpha_l1: is_off(l1).then_some(0.0), ..Strengths::default() };
+        let is_off = |values: Option<&[f64]>| {
+            values.is_some_and(|values| values.iter().all(|&value| value == 0.0))
+        };
+        let strengths = Strengths {
+            alpha_nuclear: is_off(nuclear).then_some(0.0),
+            alpha_l1: is_off(l1).then_some(0.0),
+            ..Strengths::default()
+        };
         let noise = fitter.noise(loss, |noise| levels.alphas(strengths, noise))?;
         let centre = levels.alphas(strengths, noise);
 
         // A penalty that is searched alone can afford a finer axis.
-        let (ratio, count) = if nuclear.is_none() && l1.is_none() { (knob("RATIO", 2.0), knob("COUNT", 4.0) as usize) } else { (1.5, 9) };
-        let axis = |given: Option<&[f64]>, centre| given.map_or_else(|| Axis::around(centre, ratio, count), Axis::given);
-        let main = Grid { nuclear: axis(nuclear, centre.nuclear), l1: axis(l1, centre.l1), l2: Axis::given(&[search.alpha_l2]) };
+        let (ratio, count) = if nuclear.is_none() && l1.is_none() { (2.0, 4) } else { (1.5, 9) };
+        let axis = |given: Option<&[f64]>, centre| {
+            given.map_or_else(|| Axis::around(centre, ratio, count), Axis::given)
+        };
+        let main = Grid {
+            nuclear: axis(nuclear, centre.nuclear),
+            l1: axis(l1, centre.l1),
+            l2: Axis::given(&[search.alpha_l2]),
+        };
         let all_open = search.refine && nuclear.is_none() && l1.is_none() && search.alpha_l2 == 0.0;
-        let ridge = (all_open && knob("RIDGE", 1.0) > 0.0 && fitter.sparsity.weights.is_none()).then(|| Grid {
+        let ridge = (all_open && fitter.sparsity.weights.is_none()).then(|| Grid {
             nuclear: Axis::given(&[0.0]),
             l1: Axis::given(&[0.0]),
             l2: Axis::around(0.3 * levels.ridge(fitter.prepared, loss, noise), 3.0, 4),
         });
-        let refine = [!is_off(nuclear), !is_off(l1)].map(|allowed| allowed && search.refine);
-        let template = Recipe { loss, noise, first: centre, second: None };
-        Ok(Self { template, main, ridge, refine, trials: Vec::new(), scorer: None })
+        Ok(Self {
+            template: Recipe { loss, noise, first: centre, second: None },
+            main,
+            ridge,
+            may_reframe: search.refine && !is_off(nuclear),
+            may_reweight: search.refine && !is_off(l1),
+            may_shift: search.refine && fitter.settings.fit_intercept && loss != Loss::Squared,
+            trials: Vec::new(),
+            scorer: None,
+        })
     }
 
     fn plain(&self, first: Alphas) -> Recipe {
@@ -89,35 +112,43 @@ impl Level {
             recipes
         };
         let grids = std::iter::once(&self.main).chain(&self.ridge);
-        let points = untried(grids.flat_map(Grid::points).map(|alphas| self.plain(alphas)).collect());
+        let points =
+            untried(grids.flat_map(Grid::points).map(|alphas| self.plain(alphas)).collect());
         if points.is_empty() { untried(self.second_stages()) } else { points }
     }
 
     fn second_stages(&self) -> Vec<Recipe> {
-        let mut sweeps: Vec<(Refinement, Vec<f64>)> = Vec::new();
-        let scaled = |name, values: &[f64]| values.iter().map(|v| v * knob(name, 1.0)).filter(|&v| v > 0.0).collect::<Vec<f64>>();
-        if self.refine[1] && (!self.refine[0] || knob("REW", 0.0) > 0.0) {
-            sweeps.push((Refinement::Reweighted, vec![0.3, 0.1, 0.03, 0.01]));
+        let mut sweeps: Vec<(Refinement, &[f64])> = Vec::new();
+        if self.may_reweight {
+            sweeps.push((Refinement::Reweighted, &[0.3, 0.1, 0.03, 0.01]));
         }
-        if self.refine[0] {
-            sweeps.push((Refinement::Shrinkage, scaled("SHR", &[3.0, 1.0, 0.3, 0.1])));
-            sweeps.extend([0.04, 0.08, 0.16].map(|cutoff| (Refinement::Subspace { cutoff }, scaled("SUB", &[0.5, 0.2, 0.07]))));
+        if self.may_reframe {
+            sweeps.push((Refinement::Shrinkage, &[3.0, 1.0, 0.3, 0.1]));
+            sweeps.extend(
+                [0.04, 0.08, 0.16]
+                    .map(|cutoff| (Refinement::Subspace { cutoff }, &[0.5, 0.2, 0.07][..])),
+            );
         }
-        let first = self.best_alphas();
-        let recipes = |(refinement, strengths): (Refinement, Vec<f64>)| {
-            strengths.into_iter().map(move |strength| Recipe { second: Some((refinement, strength)), ..self.plain(first) })
-        };
-        sweeps.into_iter().flat_map(recipes).collect()
+        let plain = self.plain(self.best_alphas());
+        let seconds = sweeps.into_iter().flat_map(|(refinement, strengths)| {
+            strengths.iter().map(move |&strength| (refinement, strength))
+        });
+        seconds.map(|second| Recipe { second: Some(second), ..plain }).collect()
     }
 
     pub fn record(&mut self, trials: Vec<Trial>, folds: &[Fold]) {
         for trial in trials {
-            let scorer = self.scorer.get_or_insert_with(|| Scorer::new(trial.recipe.loss, folds, &trial.predictions));
+            let scorer = self
+                .scorer
+                .get_or_insert_with(|| Scorer::new(trial.recipe.loss, folds, &trial.predictions));
             let score = scorer.score(&trial.predictions);
             self.trials.push((trial, score));
         }
         let (mut main, mut ridge) = (self.main.clone(), self.ridge.clone());
-        ridge.iter_mut().chain([&mut main]).for_each(|grid| grid.extend(|alphas| self.score(alphas)));
+        ridge
+            .iter_mut()
+            .chain([&mut main])
+            .for_each(|grid| grid.extend(|alphas| self.score(alphas)));
         (self.main, self.ridge) = (main, ridge);
     }
 
@@ -125,29 +156,41 @@ impl Level {
         self.scorer.as_ref().expect("the first round has been recorded")
     }
 
-    /// The recipes of the final model with their weights, and its held-out loss in each fold.
-    pub fn choice(&self) -> (Vec<(Recipe, f64)>, Array1<f64>) {
-        let plain = self.plain(self.best_alphas());
+    pub fn choice(&self) -> Choice {
+        let (plain, scorer) = (self.plain(self.best_alphas()), self.scorer());
         let mut candidates: Vec<&Trial> = self.trials.iter().map(|(trial, _)| trial).collect();
-        candidates.retain(|trial| trial.recipe == plain || self.refine.contains(&true));
+        candidates.retain(|trial| trial.recipe == plain || self.may_reframe || self.may_reweight);
         // Of equal candidates the earliest wins, and that should be the plain one.
         candidates.sort_by_key(|trial| trial.recipe != plain);
         let predictions: Vec<_> = candidates.iter().map(|trial| &trial.predictions).collect();
-        let members = blend::choose(&predictions, |predictions| self.scorer().score(predictions));
-        let blended = members.iter().fold(predictions[0] * 0.0, |sum, &(k, weight)| sum + predictions[k] * weight);
-        (members.into_iter().map(|(k, weight)| (candidates[k].recipe, weight)).collect(), self.scorer().fold_losses(&blended))
+        let Blend { members, shift, fold_losses } =
+            Blend::choose(&predictions, scorer, self.may_shift);
+        Choice {
+            members: members
+                .into_iter()
+                .map(|(k, weight)| (candidates[k].recipe, weight))
+                .collect(),
+            shift,
+            fold_losses,
+        }
     }
 
     pub fn path(&self) -> Path {
         let Grid { nuclear, l1, l2 } = &self.main;
-        let points = nuclear.values.iter().flat_map(|&nuclear| l1.values.iter().map(move |&l1| Alphas { nuclear, l1, l2: l2.values[0] }));
-        let trials: Vec<&Trial> = points.map(|alphas| &self.find(self.plain(alphas)).expect("the grid is complete").0).collect();
-        let losses: Vec<f64> = trials.iter().flat_map(|trial| self.scorer().fold_losses(&trial.predictions)).collect();
+        let points = nuclear.values.iter().flat_map(|&nuclear| {
+            l1.values.iter().map(move |&l1| Alphas { nuclear, l1, l2: l2.values[0] })
+        });
+        let trials: Vec<&Trial> = points
+            .map(|alphas| &self.find(self.plain(alphas)).expect("the grid is complete").0)
+            .collect();
+        let losses: Vec<f64> =
+            trials.iter().flat_map(|trial| self.scorer().fold_losses(&trial.predictions)).collect();
         let shape = (nuclear.values.len(), l1.values.len(), losses.len() / trials.len());
         Path {
             alphas_nuclear: nuclear.values.clone(),
             alphas_l1: l1.values.clone(),
-            fold_losses: Array3::from_shape_vec(shape, losses).expect("one loss for each point and fold"),
+            fold_losses: Array3::from_shape_vec(shape, losses)
+                .expect("one loss for each point and fold"),
             models: trials.iter().map(|trial| trial.model.clone()).collect(),
         }
     }

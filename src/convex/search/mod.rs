@@ -6,7 +6,7 @@ mod recipe;
 
 use ndarray::{Array1, Array3};
 
-use self::level::{Level, Trial};
+use self::level::{Choice, Level, Trial};
 use self::recipe::{Recipe, follow};
 use super::fitter::{Fit, Fitter};
 use super::prepared::Prepared;
@@ -43,11 +43,28 @@ impl Default for Search {
 impl Search {
     fn check(&self, settings: &Settings) -> Result<()> {
         let base = Strengths { alpha_l2: self.alpha_l2, ..Strengths::default() };
-        ensure!(self.alpha_nuclear.as_ref().is_none_or(|grid| !grid.is_empty()), "the grid alpha_nuclear is empty");
-        ensure!(self.alpha_l1.as_ref().is_none_or(|grid| !grid.is_empty()), "the grid alpha_l1 is empty");
-        let nuclear = self.alpha_nuclear.iter().flatten().map(|&alpha| Strengths { alpha_nuclear: Some(alpha), ..base });
-        let l1 = self.alpha_l1.iter().flatten().map(|&alpha| Strengths { alpha_l1: Some(alpha), ..base });
-        nuclear.chain(l1).chain([base]).try_for_each(|strengths| strengths.check(settings.structure))
+        ensure!(
+            self.alpha_nuclear.as_ref().is_none_or(|grid| !grid.is_empty()),
+            "the grid alpha_nuclear is empty"
+        );
+        ensure!(
+            self.alpha_l1.as_ref().is_none_or(|grid| !grid.is_empty()),
+            "the grid alpha_l1 is empty"
+        );
+        let nuclear = self
+            .alpha_nuclear
+            .iter()
+            .flatten()
+            .map(|&alpha| Strengths { alpha_nuclear: Some(alpha), ..base });
+        let l1 = self
+            .alpha_l1
+            .iter()
+            .flatten()
+            .map(|&alpha| Strengths { alpha_l1: Some(alpha), ..base });
+        nuclear
+            .chain(l1)
+            .chain([base])
+            .try_for_each(|strengths| strengths.check(settings.structure))
     }
 }
 
@@ -83,6 +100,8 @@ pub struct Selection {
     pub fit: Fit,
     /// A single first-stage fit, unless refinement did better.
     pub members: Vec<Member>,
+    /// What was then added to the intercept, to put the held-out residuals at the right level.
+    pub shift: f64,
     /// The held-out loss of that choice in each fold.
     pub fold_losses: Array1<f64>,
     /// The first stage's grid.
@@ -105,7 +124,10 @@ pub fn cross_validate(
     let whole = Prepared::new(data, &settings.layout(data)?, settings)?;
     let folds = Fold::all(data, splits)?;
     let mut fitter = Fitter::new(&whole, settings, control);
-    let mut levels = order.iter().map(|&k| Level::new(losses[k], search, &mut fitter)).collect::<Result<Vec<_>>>()?;
+    let mut levels = order
+        .iter()
+        .map(|&k| Level::new(losses[k], search, &mut fitter))
+        .collect::<Result<Vec<_>>>()?;
     drop(fitter);
 
     loop {
@@ -113,37 +135,75 @@ pub fn cross_validate(
         if rounds.iter().all(Vec::is_empty) {
             break;
         }
-        let mut trials = try_recipes(&rounds.concat(), &whole, &folds, settings, control)?.into_iter();
-        levels.iter_mut().zip(&rounds).for_each(|(level, round)| level.record(trials.by_ref().take(round.len()).collect(), &folds));
+        let mut trials =
+            try_recipes(&rounds.concat(), &whole, &folds, settings, control)?.into_iter();
+        levels.iter_mut().zip(&rounds).for_each(|(level, round)| {
+            level.record(trials.by_ref().take(round.len()).collect(), &folds)
+        });
     }
 
-    let mut selections = control.map(order.into_iter().zip(&levels).collect(), |(index, level)| {
-        let (choice, fold_losses) = level.choice();
-        let members = control.map(choice, |(recipe, weight)| {
-            let fit = follow(&[recipe], &whole, settings, control, |fitter, loss, alphas| fitter.certified(loss, alphas))?.remove(0);
-            Ok(Member { weight, refinement: recipe.second.map(|(refinement, _)| refinement), fit })
+    let mut selections =
+        control.map(order.into_iter().zip(&levels).collect(), |(index, level)| {
+            let Choice { members, shift, fold_losses } = level.choice();
+            let members = control.map(members, |(recipe, weight)| {
+                let fit = follow(&[recipe], &whole, settings, control, |fitter, loss, alphas| {
+                    fitter.certified(loss, alphas)
+                })?
+                .remove(0);
+                Ok(Member {
+                    weight,
+                    refinement: recipe.second.map(|(refinement, _)| refinement),
+                    fit,
+                })
+            })?;
+            let mut fit = combined(&members, level.best_alphas());
+            fit.model.intercept += shift;
+            Ok((
+                index,
+                Selection {
+                    fit,
+                    members,
+                    shift,
+                    fold_losses,
+                    path: level.path(),
+                    candidates: level.tried(),
+                },
+            ))
         })?;
-        let fit = combined(&members, level.best_alphas());
-        Ok((index, Selection { fit, members, fold_losses, path: level.path(), candidates: level.tried() }))
-    })?;
     selections.sort_by_key(|&(index, _)| index);
     Ok(selections.into_iter().map(|(_, selection)| selection).collect())
 }
 
 /// Follows the recipes on every fold and, for the path, on all the data.
-fn try_recipes(recipes: &[Recipe], whole: &Prepared, folds: &[Fold], settings: &Settings, control: &Control) -> Result<Vec<Trial>> {
+fn try_recipes(
+    recipes: &[Recipe],
+    whole: &Prepared,
+    folds: &[Fold],
+    settings: &Settings,
+    control: &Control,
+) -> Result<Vec<Trial>> {
     let rough = |fitter: &mut Fitter, loss, alphas| {
         let prepared = fitter.prepared;
         prepared.model(&fitter.rough(loss, alphas)?.primal)
     };
-    let mut outcomes = control.map(std::iter::once(None).chain(folds.iter().map(Some)).collect(), |fold| {
-        let Some(fold) = fold else { return Ok((follow(recipes, whole, settings, control, rough)?, Vec::new())) };
-        let (prepared, predict) = (Prepared::new(&fold.train, &whole.layout, settings)?, fold.predictor()?);
-        Ok((Vec::new(), follow(recipes, &prepared, settings, control, |fitter, loss, alphas| Ok(predict(&rough(fitter, loss, alphas)?)))?))
-    })?;
+    let mut outcomes =
+        control.map(std::iter::once(None).chain(folds.iter().map(Some)).collect(), |fold| {
+            let Some(fold) = fold else {
+                return Ok((follow(recipes, whole, settings, control, rough)?, Vec::new()));
+            };
+            let (prepared, predict) =
+                (Prepared::new(&fold.train, &whole.layout, settings)?, fold.predictor()?);
+            Ok((
+                Vec::new(),
+                follow(recipes, &prepared, settings, control, |fitter, loss, alphas| {
+                    Ok(predict(&rough(fitter, loss, alphas)?))
+                })?,
+            ))
+        })?;
     let (models, _) = outcomes.remove(0);
     let trial = |(k, (&recipe, model)): (usize, (&Recipe, Model))| {
-        let predictions = outcomes.iter().flat_map(|(_, predictions)| &predictions[k]).copied().collect();
+        let predictions =
+            outcomes.iter().flat_map(|(_, predictions)| &predictions[k]).copied().collect();
         Trial { recipe, predictions, model }
     };
     Ok(recipes.iter().zip(models).enumerate().map(trial).collect())
@@ -151,7 +211,9 @@ fn try_recipes(recipes: &[Recipe], whole: &Prepared, folds: &[Fold], settings: &
 
 /// The members' problems do not interact, so the weighted sum of their gaps bounds that of their objectives.
 fn combined(members: &[Member], alphas: Alphas) -> Fit {
-    let mean = |part: fn(&Fit) -> f64| members.iter().map(|member| member.weight * part(&member.fit)).sum();
+    let mean = |part: fn(&Fit) -> f64| {
+        members.iter().map(|member| member.weight * part(&member.fit)).sum()
+    };
     Fit {
         model: blend::average(members.iter().map(|member| (member.weight, &member.fit.model))),
         alphas,

@@ -24,7 +24,9 @@ pub struct Recipe {
 impl Recipe {
     fn same_frame(&self, other: &Self) -> bool {
         let kind = |recipe: &Self| recipe.second.map(|(refinement, _)| refinement);
-        self.loss == other.loss && kind(self) == kind(other) && (self.second.is_none() || self.first == other.first)
+        self.loss == other.loss
+            && kind(self) == kind(other)
+            && (self.second.is_none() || self.first == other.first)
     }
 }
 
@@ -49,7 +51,10 @@ pub fn follow<T>(
             continue;
         };
         if pilot.as_ref().is_none_or(|&(key, _)| key != (loss, first)) {
-            pilot = Some(((loss, first), prepared.layout.unpack(&fitter.rough(loss, first)?.primal.coef)));
+            pilot = Some((
+                (loss, first),
+                prepared.layout.unpack(&fitter.rough(loss, first)?.primal.coef),
+            ));
         }
         let (_, pilot) = pilot.as_ref().expect("just fitted");
         let mut finish_all = |fitter: &mut Fitter, alphas: &dyn Fn(f64) -> Alphas| -> Result<()> {
@@ -62,14 +67,23 @@ pub fn follow<T>(
         if refinement == Refinement::Reweighted {
             fitter.sparsity = adaptive_sparsity(pilot, &settings.sparsity);
             let unit = noise * NoiseLevels::new(prepared).l1;
-            finish_all(&mut fitter, &|strength| Alphas { nuclear: strength.min(1.0) * first.nuclear, l1: strength * unit, ..first })?;
-        } else if let Some(factors) = factors(pilot, refinement, settings.structure == Structure::Quadratic)? {
+            finish_all(&mut fitter, &|strength| Alphas {
+                nuclear: strength.min(1.0) * first.nuclear,
+                l1: strength * unit,
+                ..first
+            })?;
+        } else if let Some(factors) =
+            factors(pilot, refinement, settings.structure == Structure::Quadratic)?
+        {
             let reframed = prepared.reframed(factors)?;
             let levels = NoiseLevels::new(&reframed);
             let mut fitter = Fitter::new(&reframed, settings, control);
             fitter.sparsity = Sparsity::default();
             finish_all(&mut fitter, &|strength| match refinement {
-                Refinement::Shrinkage => Alphas { l2: strength * levels.ridge(&reframed, loss, noise), ..Alphas::default() },
+                Refinement::Shrinkage => Alphas {
+                    l2: strength * levels.ridge(&reframed, loss, noise),
+                    ..Alphas::default()
+                },
                 _ => Alphas { nuclear: strength * noise * levels.nuclear, ..Alphas::default() },
             })?;
         } else {

@@ -75,7 +75,9 @@ impl Side {
             return (&self.part * &self.slack).sum();
         }
         let lambda = Array2::from_diag(&self.lambda);
-        ((&self.part_change * lengths.primal + &lambda) * (&self.slack_change * lengths.dual + lambda)).sum()
+        ((&self.part_change * lengths.primal + &lambda)
+            * (&self.slack_change * lengths.dual + lambda))
+            .sum()
     }
 }
 
@@ -107,14 +109,27 @@ pub struct Cone {
 
 impl Cone {
     /// The nuclear norm of a band of the term's rows, started on the central path.
-    pub fn new(term: &MatrixNorm, band: Range<usize>, start: &Array1<f64>, mu: f64) -> Result<Self> {
+    pub fn new(
+        term: &MatrixNorm,
+        band: Range<usize>,
+        start: &Array1<f64>,
+        mu: f64,
+    ) -> Result<Self> {
         let entries = term.entries.slice(s![band, ..]);
         let (height, width) = entries.dim();
-        let (first_column, alpha) = if term.is_symmetric() { (0, term.alpha) } else { (height, term.alpha / 2.0) };
-        let cells = entries.indexed_iter().filter(|&((i, j), _)| i <= first_column + j).map(|((row, j), &(unknown, factor))| {
-            let column = first_column + j;
-            Cell { row, column, unknown, factor: if row == column { factor / 2.0 } else { factor } }
-        });
+        let (first_column, alpha) =
+            if term.is_symmetric() { (0, term.alpha) } else { (height, term.alpha / 2.0) };
+        let cells = entries.indexed_iter().filter(|&((i, j), _)| i <= first_column + j).map(
+            |((row, j), &(unknown, factor))| {
+                let column = first_column + j;
+                Cell {
+                    row,
+                    column,
+                    unknown,
+                    factor: if row == column { factor / 2.0 } else { factor },
+                }
+            },
+        );
         let empty = || Array2::zeros((first_column + width, first_column + width));
         let mut cone = Self {
             cells: cells.collect(),
@@ -131,7 +146,8 @@ impl Cone {
         };
         cone.value = cone.forward(start);
         let (values, vectors) = linalg::eigh(cone.value.clone())?;
-        let spectral = |values: Array1<f64>| congruence(&vectors.t().to_owned(), &Array2::from_diag(&values));
+        let spectral =
+            |values: Array1<f64>| congruence(&vectors.t().to_owned(), &Array2::from_diag(&values));
         cone.sides = [1.0, -1.0].map(|sign| {
             let slacks = values.mapv(|value| centred_slacks(sign * value, 2.0 * alpha, mu).0);
             Side { sign, part: spectral(mu / &slacks), slack: spectral(slacks), ..Side::default() }
@@ -141,7 +157,9 @@ impl Cone {
 
     fn forward(&self, unknowns: &Array1<f64>) -> Array2<f64> {
         let mut half = Array2::zeros(self.value.dim());
-        self.cells.iter().for_each(|cell| half[[cell.row, cell.column]] = cell.factor * unknowns[cell.unknown]);
+        self.cells
+            .iter()
+            .for_each(|cell| half[[cell.row, cell.column]] = cell.factor * unknowns[cell.unknown]);
         &half + &half.t()
     }
 
@@ -165,7 +183,8 @@ impl Cone {
         let whitener = linalg::inverse(upper_factor(&first + &second)?.reversed_axes());
         let whitener = whitener.ok_or(Error::Numerical("a scaling is singular".into()))?;
         let frame = linalg::eigh(congruence(&whitener, &first))?.1.dot(&whitener);
-        let [a, b] = [first, second].map(|scaling| (frame.dot(&scaling) * &frame).sum_axis(Axis(1)));
+        let [a, b] =
+            [first, second].map(|scaling| (frame.dot(&scaling) * &frame).sum_axis(Axis(1)));
         self.gains = Array2::from_shape_fn(frame.dim(), |(i, j)| 1.0 / (a[i] * a[j] + b[i] * b[j]));
         self.frame = linalg::row_major(frame.reversed_axes());
         Ok(())
@@ -189,9 +208,14 @@ impl Barrier for Cone {
                 linalg::row_major(concatenate![Axis(1), a.slice(rows), b.slice(rows)])
             };
             let left = side_by_side(&mixed, frame, row..self.height);
-            let right = side_by_side(frame, &mixed, first_column..frame.nrows()).t().as_standard_layout().into_owned();
+            let right = side_by_side(frame, &mixed, first_column..frame.nrows())
+                .t()
+                .as_standard_layout()
+                .into_owned();
             for cell in same_row {
-                let block = (&left * &concatenate![Axis(0), frame.row(cell.column), frame.row(cell.column)]).dot(&right);
+                let block = (&left
+                    * &concatenate![Axis(0), frame.row(cell.column), frame.row(cell.column)])
+                    .dot(&right);
                 for (distance, other) in self.cells[position..].iter().enumerate() {
                     // The sum runs over ordered pairs, and only the upper triangle is kept.
                     let both_orders = distance > 0 && other.unknown == cell.unknown;
@@ -209,7 +233,9 @@ impl Barrier for Cone {
         self.misfit = &self.value - self.sides[0].aim(target) + self.sides[1].aim(target);
         let dual = self.dual() + self.curve(&self.misfit);
         let mut gradient = Array1::zeros(self.unknowns);
-        self.cells.iter().for_each(|cell| gradient[cell.unknown] += 2.0 * cell.factor * dual[[cell.row, cell.column]]);
+        self.cells.iter().for_each(|cell| {
+            gradient[cell.unknown] += 2.0 * cell.factor * dual[[cell.row, cell.column]]
+        });
         gradient
     }
 

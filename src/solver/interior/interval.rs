@@ -52,7 +52,12 @@ impl<M: LinearMap> Intervals<M> {
     pub fn new(map: M, terms: impl Iterator<Item = (f64, f64, f64)>, mu: f64) -> Self {
         let entry = |(value, low, high): (f64, f64, f64)| {
             let (headroom, legroom) = centred_slacks(value, high - low, mu);
-            let at = Pair { value, positive: mu / headroom, negative: mu / legroom, dual: high - headroom };
+            let at = Pair {
+                value,
+                positive: mu / headroom,
+                negative: mu / legroom,
+                dual: high - headroom,
+            };
             Entry { at, headroom, legroom, ..Entry::default() }
         };
         Self { map, entries: terms.map(entry).collect() }
@@ -69,7 +74,8 @@ impl<M: LinearMap> Intervals<M> {
     /// Computes the curvatures, without adding them to a Hessian.
     pub fn linearise(&mut self) {
         for entry in &mut self.entries {
-            entry.curvature = 1.0 / (entry.at.positive / entry.headroom + entry.at.negative / entry.legroom);
+            entry.curvature =
+                1.0 / (entry.at.positive / entry.headroom + entry.at.negative / entry.legroom);
         }
     }
 }

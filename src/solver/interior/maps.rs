@@ -22,7 +22,11 @@ impl LinearMap for Residuals<'_> {
     }
 
     fn adjoint(&self, values: &Array1<f64>) -> Array1<f64> {
-        -concatenate![Axis(0), self.0.design.adjoint(values), product(self.0.basis.vectors.view(), values)]
+        -concatenate![
+            Axis(0),
+            self.0.design.adjoint(values),
+            product(self.0.basis.vectors.view(), values)
+        ]
     }
 
     fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {

@@ -15,11 +15,10 @@ use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
 use self::maps::{Residuals, Selection, split};
 use crate::error::{Error, Result};
-use crate::knob;
 use crate::linalg::Cholesky;
 use crate::loss::Loss;
-use crate::penalty::entrywise::soft_threshold;
 use crate::penalty::Sharp;
+use crate::penalty::entrywise::soft_threshold;
 use crate::problem::{Dual, Primal, Problem, Solution, Stop};
 
 const MAX_ITERATIONS: usize = 100;
@@ -30,6 +29,7 @@ const STILL: Lengths = Lengths { primal: 0.0, dual: 0.0 };
 /// Returns the better of `start` and what the method reaches from it.
 pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
     let mut best = Solution { iterations: 0, ..start.clone() };
+    best.primal.penalty = problem.penalty.value(&start.primal.coef)?;
     let mut gap = problem.gap(&best.primal, &best.dual);
     let mut iterate = Iterate::new(problem, &start.primal, gap.robust_objective)?;
     let mut objective = gap.robust_objective;
@@ -40,7 +40,6 @@ pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution>
         let failed = iterate.step().is_err();
         let left = iterate.complementarity(STILL);
         best.iterations = iteration;
-        if knob("V", 0.0) > 0.0 { eprintln!("ipm {iteration} {:.1e} {:.1e} {failed} n={}", left / gap.robust_objective, gap.relative, problem.dim().0); }
         if failed || iteration == last || left <= 2.0 * stop.tol * objective {
             let (primal, dual) = iterate.candidate(true)?;
             gap = problem.improve(&mut best, primal, dual);
@@ -76,7 +75,8 @@ impl<'a> Iterate<'a> {
         let Problem { penalty, response, .. } = problem;
         let unknowns = concatenate![Axis(0), start.coef, start.unpenalised];
         let (observations, size) = problem.dim();
-        let mu = knob("MU", 1.0) * objective / (size + if problem.loss == Loss::Squared { 0 } else { observations }) as f64;
+        let mu = objective
+            / (size + if problem.loss == Loss::Squared { 0 } else { observations }) as f64;
 
         let mut smooth = Array2::zeros((size, size));
         smooth.diag_mut().slice_mut(s![..start.coef.len()]).fill(penalty.entrywise.ridge);
@@ -87,7 +87,11 @@ impl<'a> Iterate<'a> {
         let rows = match problem.loss {
             Loss::Check(level) => {
                 curvatures /= objective;
-                let terms = start.residuals.iter().zip(&response.weights).map(|(&r, w)| (r, w * (level - 1.0), w * level));
+                let terms = start
+                    .residuals
+                    .iter()
+                    .zip(&response.weights)
+                    .map(|(&r, w)| (r, w * (level - 1.0), w * level));
                 Some(Intervals::new(Residuals(problem), terms, mu))
             }
             Loss::Squared => {
@@ -100,8 +104,18 @@ impl<'a> Iterate<'a> {
         let chosen: Vec<usize> = (0..l1.len()).filter(|&j| l1[j] > 0.0).collect();
         let terms = chosen.clone().into_iter().map(|j| (unknowns[j], -l1[j], l1[j]));
         let lasso = Intervals::new(Selection { chosen, unknowns: size }, terms, mu);
-        let cones = penalty.norms.iter().map(|term| term.bands().into_iter().map(|band| Cone::new(term, band, &unknowns, mu)).collect());
-        Ok(Self { problem, cones: cones.collect::<Result<_>>()?, unknowns, rows, lasso, smooth, curvatures })
+        let cones = penalty.norms.iter().map(|term| {
+            term.bands().into_iter().map(|band| Cone::new(term, band, &unknowns, mu)).collect()
+        });
+        Ok(Self {
+            problem,
+            cones: cones.collect::<Result<_>>()?,
+            unknowns,
+            rows,
+            lasso,
+            smooth,
+            curvatures,
+        })
     }
 
     fn barriers(&mut self) -> impl Iterator<Item = &mut (dyn Barrier + 'a)> {
@@ -117,7 +131,8 @@ impl<'a> Iterate<'a> {
     /// The dual variable `u` of the loss.
     fn row_duals(&self) -> Array1<f64> {
         let response = self.problem.response;
-        let smooth = || (Residuals(self.problem).forward(&self.unknowns) + &response.y) * &response.weights;
+        let smooth =
+            || (Residuals(self.problem).forward(&self.unknowns) + &response.y) * &response.weights;
         self.rows.as_ref().map_or_else(smooth, Intervals::duals)
     }
 
@@ -128,10 +143,10 @@ impl<'a> Iterate<'a> {
 
         let now = self.complementarity(STILL);
         let (_, reach) = self.direction(&factor, Target { mu: 0.0, correction: 0.0 }, 1.0)?;
-        let centring = (self.complementarity(reach) / now).clamp(0.0, 1.0).powf(knob("SIG", 3.0));
+        let centring = (self.complementarity(reach) / now).clamp(0.0, 1.0).powi(3);
         let degree: usize = self.barriers().map(|barrier| barrier.degree()).sum();
         // After a short predictor step, the whole of its curvature is far more than will be met.
-        let correction = (knob("COR", 4.0) * reach.primal.min(reach.dual)).min(1.0);
+        let correction = (4.0 * reach.primal.min(reach.dual)).min(1.0);
         let target = Target { mu: centring * now / degree as f64, correction };
         let caution = 0.9 + 0.09 * reach.primal.min(reach.dual);
         let (change, lengths) = self.direction(&factor, target, caution)?;
@@ -142,7 +157,12 @@ impl<'a> Iterate<'a> {
     }
 
     /// The Newton direction to `target`, and the lengths that go `caution` of the way to the boundary.
-    fn direction(&mut self, factor: &Cholesky, target: Target, caution: f64) -> Result<(Array1<f64>, Lengths)> {
+    fn direction(
+        &mut self,
+        factor: &Cholesky,
+        target: Target,
+        caution: f64,
+    ) -> Result<(Array1<f64>, Lengths)> {
         let ridge = self.problem.penalty.entrywise.ridge;
         let mut gradient = &self.unknowns * ridge;
         gradient.slice_mut(s![self.problem.design.dim().1..]).fill(0.0);
@@ -155,11 +175,20 @@ impl<'a> Iterate<'a> {
             return Err(Error::Numerical("the Newton direction is not finite".into()));
         }
         let whole = Lengths { primal: caution.recip(), dual: caution.recip() };
-        let reach = self.barriers().try_fold(whole, |reach, barrier| Ok(reach.min(barrier.respond(&change)?)))?;
+        let reach = self
+            .barriers()
+            .try_fold(whole, |reach, barrier| Ok(reach.min(barrier.respond(&change)?)))?;
         let (primal, dual) = (caution * reach.primal, caution * reach.dual);
         // Smooth terms tie the dual variables to the unknowns, so both must move together.
         let tied = self.rows.is_none() || ridge > 0.0;
-        Ok((change, if tied { Lengths { primal: primal.min(dual), dual: primal.min(dual) } } else { Lengths { primal, dual } }))
+        Ok((
+            change,
+            if tied {
+                Lengths { primal: primal.min(dual), dual: primal.min(dual) }
+            } else {
+                Lengths { primal, dual }
+            },
+        ))
     }
 
     /// An interior point has no exact zeros. To `sharpen` it is to take one short proximal step,
@@ -168,9 +197,15 @@ impl<'a> Iterate<'a> {
         let Problem { penalty, response, .. } = self.problem;
         let (coef, unpenalised) = split(&self.problem, &self.unknowns);
         let lasso_duals = split(&self.problem, &self.lasso.map.adjoint(&self.lasso.duals())).0;
-        let sparse = Zip::from(&coef).and(&lasso_duals).and(&penalty.entrywise.l1).and(&self.curvatures).map_collect(
-            |&c, dual, &l1, curvature| if soft_threshold(c * curvature + dual, l1) == 0.0 { 0.0 } else { c },
-        );
+        let sparse = Zip::from(&coef)
+            .and(&lasso_duals)
+            .and(&penalty.entrywise.l1)
+            .and(&self.curvatures)
+            .map_collect(
+                |&c, dual, &l1, curvature| {
+                    if soft_threshold(c * curvature + dual, l1) == 0.0 { 0.0 } else { c }
+                },
+            );
         let multipliers: Vec<Array2<f64>> = (self.cones.iter())
             .map(|cones| {
                 let bands: Vec<_> = cones.iter().map(Cone::multiplier).collect();
@@ -179,9 +214,15 @@ impl<'a> Iterate<'a> {
             })
             .collect();
         let step = self.curvatures.mean().unwrap_or(1.0).recip();
-        let shrunk = penalty.norms.iter().zip(&multipliers).map(|(term, m)| term.prox(&(m * step + term.lift(&coef)), step));
+        let shrunk = penalty
+            .norms
+            .iter()
+            .zip(&multipliers)
+            .map(|(term, m)| term.prox(&(m * step + term.lift(&coef)), step));
         let sharp = penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?);
-        let primal = self.problem.primal(if sharpen { sharp } else { Sharp { coef, rank: None } }, unpenalised)?;
+        let primal = self
+            .problem
+            .primal(if sharpen { sharp } else { Sharp { coef, rank: None } }, unpenalised)?;
         let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
         Ok((primal, dual))
     }
@@ -194,5 +235,8 @@ fn factorise(hessian: Array2<f64>) -> Result<Cholesky> {
         hessian.diag_mut().mapv_inplace(|entry| entry * (1.0 + share));
         Cholesky::new(hessian)
     };
-    [0.0, 1e-14, 1e-12, 1e-10].into_iter().find_map(stiffened).ok_or(Error::Numerical("the Hessian is singular".into()))
+    [0.0, 1e-14, 1e-12, 1e-10]
+        .into_iter()
+        .find_map(stiffened)
+        .ok_or(Error::Numerical("the Hessian is singular".into()))
 }

@@ -34,17 +34,32 @@ impl Edges {
         let mut is_basic = vec![false; width];
         basic.iter().for_each(|&j| is_basic[j] = true);
         let held: Vec<usize> = (0..width).filter(|&j| !is_basic[j]).collect();
-        let block = |chosen: &[usize]| Array2::from_shape_fn((chosen.len(), rows.len()), |(j, i)| columns[[chosen[j], rows[i]]]);
+        let block = |chosen: &[usize]| {
+            Array2::from_shape_fn((chosen.len(), rows.len()), |(j, i)| {
+                columns[[chosen[j], rows[i]]]
+            })
+        };
         let inverse = linalg::inverse(block(&basic))?;
         let responses = linalg::row_major(-block(&held).dot(&inverse));
 
         let stride = width.min(observations + 1).max(1);
         let mut directions = vec![0.0; width * stride];
-        for (target, source) in directions.chunks_mut(stride).zip(inverse.axis_iter(Axis(0)).chain(responses.axis_iter(Axis(0)))) {
+        for (target, source) in directions
+            .chunks_mut(stride)
+            .zip(inverse.axis_iter(Axis(0)).chain(responses.axis_iter(Axis(0))))
+        {
             target[..basic.len()].copy_from_slice(flat(&source));
         }
-        let pins = rows.iter().map(|&i| Pin::Row(i)).chain(held.into_iter().map(Pin::Column)).collect();
-        Some(Self { pins, basic, directions, stride, slopes: vec![0.0; width], lengths: vec![0.0; width] })
+        let pins =
+            rows.iter().map(|&i| Pin::Row(i)).chain(held.into_iter().map(Pin::Column)).collect();
+        Some(Self {
+            pins,
+            basic,
+            directions,
+            stride,
+            slopes: vec![0.0; width],
+            lengths: vec![0.0; width],
+        })
     }
 
     /// The change in the basic coefficients along an edge.
@@ -54,7 +69,10 @@ impl Edges {
 
     /// The interpolated rows.
     pub fn rows(&self) -> Vec<usize> {
-        self.pins.iter().filter_map(|&pin| if let Pin::Row(i) = pin { Some(i) } else { None }).collect()
+        self.pins
+            .iter()
+            .filter_map(|&pin| if let Pin::Row(i) = pin { Some(i) } else { None })
+            .collect()
     }
 
     /// Sets every slope and length, given the objective's gradient in each column.
@@ -100,7 +118,10 @@ fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>)
             if index == *edge {
                 direction.copy_from_slice(new);
             } else {
-                let rate = leaving.map_or_else(|| dot(direction, basic_normal) + own(normal), |position| direction[position]);
+                let rate = leaving.map_or_else(
+                    || dot(direction, basic_normal) + own(normal),
+                    |position| direction[position],
+                );
                 add_scaled(direction, -rate, new);
             }
             if let Some(position) = *leaving {
@@ -109,6 +130,7 @@ fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>)
         }
         let direction = &direction[..basic_gradient.len()];
         edges.slopes[index] = dot(direction, &basic_gradient) + own(gradient);
-        edges.lengths[index] = dot(direction, direction) + f64::from(matches!(edges.pins[index], Pin::Column(_)));
+        edges.lengths[index] =
+            dot(direction, direction) + f64::from(matches!(edges.pins[index], Pin::Column(_)));
     }
 }

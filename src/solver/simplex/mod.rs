@@ -12,7 +12,6 @@ use rand_pcg::Pcg64;
 
 use self::vertex::{Programme, Vertex};
 use crate::error::Result;
-use crate::knob;
 use crate::linalg::{self, vector::scale_rows};
 use crate::penalty::Sharp;
 use crate::problem::{Problem, Solution, Stop};
@@ -68,25 +67,38 @@ impl<'a> Search<'a> {
         let coef = concatenate![Axis(0), primal.unpenalised, primal.coef];
 
         // A start that is itself a vertex keeps its constraints.
-        let mut basic: Vec<usize> = (0..coef.len()).filter(|&j| j < free || coef[j] != 0.0).collect();
-        let interpolated = |&i: &usize| primal.residuals[i].abs() <= 1e-11 * problem.response.spread;
+        let mut basic: Vec<usize> =
+            (0..coef.len()).filter(|&j| j < free || coef[j] != 0.0).collect();
+        let interpolated =
+            |&i: &usize| primal.residuals[i].abs() <= 1e-11 * problem.response.spread;
         let mut rows: Vec<usize> = (0..primal.residuals.len()).filter(interpolated).collect();
         if rows.len() != basic.len() {
             (basic, rows) = (Vec::new(), Vec::new());
         }
         let lengths = concatenate![Axis(0), Array1::ones(free), lengths];
-        Self { problem, level, lengths, coef, basic, rows, gradient: start.dual.gradient.clone(), steps: 0 }
+        Self {
+            problem,
+            level,
+            lengths,
+            coef,
+            basic,
+            rows,
+            gradient: start.dual.gradient.clone(),
+            steps: 0,
+        }
     }
 
     /// The columns in use, and the others that come nearest to being worth their penalty.
     fn working_set(&self) -> Vec<usize> {
         let (free, l1) = (self.problem.basis.len(), &self.problem.penalty.entrywise.l1);
-        let mut used: Vec<bool> = self.coef.indexed_iter().map(|(j, &coef)| j < free || coef != 0.0).collect();
+        let mut used: Vec<bool> =
+            self.coef.indexed_iter().map(|(j, &coef)| j < free || coef != 0.0).collect();
         self.basic.iter().for_each(|&j| used[j] = true);
-        let (mut working, mut others): (Vec<usize>, Vec<usize>) = (0..used.len()).partition(|&j| used[j]);
+        let (mut working, mut others): (Vec<usize>, Vec<usize>) =
+            (0..used.len()).partition(|&j| used[j]);
         let worth = |j: usize| self.gradient[j - free].abs() / l1[j - free];
         others.retain(|&j| worth(j) > 0.0 && self.lengths[j] > 0.0);
-        let room = knob("ROOM", 50.0) as usize + (working.len() as f64 * knob("ROOMK", 0.5)) as usize;
+        let room = 50 + working.len() / 2;
         if others.len() > room {
             others.select_nth_unstable_by(room, |&a, &b| worth(b).total_cmp(&worth(a)));
             others.truncate(room);
@@ -97,7 +109,11 @@ impl<'a> Search<'a> {
     }
 
     /// Finds the optimal vertex for the jittered `y`. Returns its `θ` and `γ` for the true one, and the slopes.
-    fn run(&mut self, y: &Array1<f64>, stop: Stop) -> Result<(Array1<f64>, Array1<f64>, Array1<f64>)> {
+    fn run(
+        &mut self,
+        y: &Array1<f64>,
+        stop: Stop,
+    ) -> Result<(Array1<f64>, Array1<f64>, Array1<f64>)> {
         let Problem { design, basis, response, penalty, .. } = self.problem;
         let (free, weights, l1) = (basis.len(), &response.weights, &penalty.entrywise.l1);
         let all_l1 = concatenate![Axis(0), Array1::zeros(free), *l1];
@@ -106,12 +122,24 @@ impl<'a> Search<'a> {
             let working = self.working_set();
             let lengths = self.lengths.select(Axis(0), &working);
             let coordinates: Vec<usize> = working[free..].iter().map(|j| j - free).collect();
-            let penalised = scale_rows(&design.columns(&coordinates), &lengths.slice(s![free..]).recip());
+            let penalised =
+                scale_rows(&design.columns(&coordinates), &lengths.slice(s![free..]).recip());
             let columns = linalg::row_major(concatenate![Axis(0), basis.vectors, penalised]);
-            let programme = Programme { columns, l1: all_l1.select(Axis(0), &working) / &lengths, y, weights, level: self.level };
+            let programme = Programme {
+                columns,
+                l1: all_l1.select(Axis(0), &working) / &lengths,
+                y,
+                weights,
+                level: self.level,
+            };
 
             let basic = self.basic.iter().filter_map(|j| working.binary_search(j).ok()).collect();
-            let mut vertex = Vertex::new(&programme, self.coef.select(Axis(0), &working) * &lengths, basic, &self.rows);
+            let mut vertex = Vertex::new(
+                &programme,
+                self.coef.select(Axis(0), &working) * &lengths,
+                basic,
+                &self.rows,
+            );
             // Starting afresh now and then sheds the rounding that exchanges gather.
             let budget = stop.after(self.steps).max_iter.min(200 + 2 * working.len());
             let steps = vertex.descend(Stop { max_iter: budget, ..stop })?;
@@ -128,14 +156,22 @@ impl<'a> Search<'a> {
             let duals = vertex.duals();
             self.gradient = design.adjoint(&duals);
             let wanted = |j: usize| self.gradient[j].abs() > l1[j] + 1e-12 * self.lengths[free + j];
-            let complete = (0..l1.len()).all(|j| !wanted(j) || working.binary_search(&(free + j)).is_ok());
-            if knob("V", 0.0) > 0.0 { eprintln!("simplex n={} w={} k={} steps={steps}", y.len(), working.len(), self.rows.len()); }
+            let complete =
+                (0..l1.len()).all(|j| !wanted(j) || working.binary_search(&(free + j)).is_ok());
             idle_rounds = if steps == 0 { idle_rounds + 1 } else { 0 };
             if (complete && steps < budget) || idle_rounds > 2 || self.steps >= stop.max_iter {
                 // With ties a basic coefficient can be zero but for rounding.
                 let noise = 1e-13 * response.spread;
-                let exact = spread_out(vertex.interpolating(&response.y).mapv(|coef| if coef.abs() > noise { coef } else { 0.0 }));
-                return Ok((exact.slice(s![free..]).to_owned(), exact.slice(s![..free]).to_owned(), duals / weights));
+                let exact = spread_out(
+                    vertex
+                        .interpolating(&response.y)
+                        .mapv(|coef| if coef.abs() > noise { coef } else { 0.0 }),
+                );
+                return Ok((
+                    exact.slice(s![free..]).to_owned(),
+                    exact.slice(s![..free]).to_owned(),
+                    duals / weights,
+                ));
             }
         }
     }

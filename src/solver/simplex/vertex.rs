@@ -49,10 +49,19 @@ struct Kink {
 impl<'a> Vertex<'a> {
     /// The point at which the `basic` columns interpolate `rows` and the others keep their `coef`.
     /// With no such point, every column is held at `coef`.
-    pub fn new(programme: &'a Programme<'a>, coef: Array1<f64>, basic: Vec<usize>, rows: &[usize]) -> Self {
+    pub fn new(
+        programme: &'a Programme<'a>,
+        coef: Array1<f64>,
+        basic: Vec<usize>,
+        rows: &[usize],
+    ) -> Self {
         let Programme { columns, l1, y, weights, level } = programme;
-        let trusted = |edges: &Edges| (0..rows.len()).all(|edge| edges.direction(edge).iter().all(|entry| entry.abs() < 1e11));
-        let edges = Edges::new(columns, basic, rows).filter(trusted).or_else(|| Edges::new(columns, Vec::new(), &[]));
+        let trusted = |edges: &Edges| {
+            (0..rows.len()).all(|edge| edges.direction(edge).iter().all(|entry| entry.abs() < 1e11))
+        };
+        let edges = Edges::new(columns, basic, rows)
+            .filter(trusted)
+            .or_else(|| Edges::new(columns, Vec::new(), &[]));
         let (observations, width) = (y.len(), coef.len());
         let mut vertex = Self {
             programme,
@@ -65,7 +74,8 @@ impl<'a> Vertex<'a> {
         };
         vertex.coef = vertex.interpolating(y);
         vertex.residuals = *y - product(columns.t(), &vertex.coef);
-        vertex.duals = vertex.residuals.mapv(|residual| level - f64::from(residual < 0.0)) * *weights;
+        vertex.duals =
+            vertex.residuals.mapv(|residual| level - f64::from(residual < 0.0)) * *weights;
         vertex.edges.rows().into_iter().for_each(|i| vertex.duals[i] = 0.0);
         vertex.edges.basic.iter().for_each(|&j| vertex.signs[j] = vertex.coef[j].signum());
         vertex.gradient = l1 * &vertex.signs - product(columns.view(), &vertex.duals);
@@ -81,9 +91,12 @@ impl<'a> Vertex<'a> {
         // The second round corrects the rounding of the first.
         for _ in 0..2 {
             let misfit = y.select(Axis(0), &rows) - product(block.t(), &coef);
-            let edges = (0..coef.len()).filter(|&edge| matches!(self.edges.pins[edge], Pin::Row(_)));
+            let edges =
+                (0..coef.len()).filter(|&edge| matches!(self.edges.pins[edge], Pin::Row(_)));
             let mut change = vec![0.0; rows.len()];
-            edges.zip(misfit).for_each(|(edge, misfit)| add_scaled(&mut change, misfit, self.edges.direction(edge)));
+            edges.zip(misfit).for_each(|(edge, misfit)| {
+                add_scaled(&mut change, misfit, self.edges.direction(edge))
+            });
             self.edges.basic.iter().zip(change).for_each(|(&j, change)| coef[j] += change);
         }
         coef
@@ -104,7 +117,8 @@ impl<'a> Vertex<'a> {
     pub fn descend(&mut self, stop: Stop) -> Result<usize> {
         for steps in 0..stop.max_iter {
             stop.control.check()?;
-            let moved = self.steepest().is_some_and(|(edge, sign, slope)| self.step(edge, sign, slope));
+            let moved =
+                self.steepest().is_some_and(|(edge, sign, slope)| self.step(edge, sign, slope));
             if !moved {
                 return Ok(steps);
             }
@@ -123,25 +137,36 @@ impl<'a> Vertex<'a> {
                 Pin::Column(j) if self.coef[j] == 0.0 => (-l1[j], l1[j]),
                 Pin::Column(j) => (l1[j] * self.coef[j].signum(), l1[j] * self.coef[j].signum()),
             };
-            let (forwards, backwards) = (self.edges.slopes[edge] + high, -self.edges.slopes[edge] - low);
-            let (sign, slope) = if forwards <= backwards { (1.0, forwards) } else { (-1.0, backwards) };
+            let (forwards, backwards) =
+                (self.edges.slopes[edge] + high, -self.edges.slopes[edge] - low);
+            let (sign, slope) =
+                if forwards <= backwards { (1.0, forwards) } else { (-1.0, backwards) };
             let steepness = slope.min(0.0).powi(2) / self.edges.lengths[edge];
-            (low == high || steepness > FLAT * FLAT).then_some(((low == high, steepness), (edge, sign, slope)))
+            (low == high || steepness > FLAT * FLAT)
+                .then_some(((low == high, steepness), (edge, sign, slope)))
         });
-        candidates.max_by(|a, b| a.0.0.cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1))).map(|(_, choice)| choice)
+        candidates
+            .max_by(|a, b| a.0.0.cmp(&b.0.0).then(a.0.1.total_cmp(&b.0.1)))
+            .map(|(_, choice)| choice)
     }
 
     /// Goes to the lowest point along an edge. Returns false if rounding leaves it no kink to stop at.
     fn step(&mut self, edge: usize, sign: f64, slope: f64) -> bool {
         let released = self.edges.pins[edge];
-        let mut change: Vec<(usize, f64)> =
-            self.edges.basic.iter().zip(self.edges.direction(edge)).map(|(&j, entry)| (j, sign * entry)).collect();
+        let mut change: Vec<(usize, f64)> = self
+            .edges
+            .basic
+            .iter()
+            .zip(self.edges.direction(edge))
+            .map(|(&j, entry)| (j, sign * entry))
+            .collect();
         if let Pin::Column(j) = released {
             change.push((j, sign));
             self.set_sign(j, if self.coef[j] == 0.0 { sign } else { self.coef[j].signum() });
         }
         let fitted_change = combine(&self.programme.columns, &change);
-        let mut kinks = self.kinks(&change, &fitted_change, SMALLEST_PIVOT * self.edges.lengths[edge].sqrt());
+        let mut kinks =
+            self.kinks(&change, &fitted_change, SMALLEST_PIVOT * self.edges.lengths[edge].sqrt());
         let Some(passed) = passed_kinks(&mut kinks, -slope) else {
             return false;
         };
@@ -152,7 +177,9 @@ impl<'a> Vertex<'a> {
         let Programme { columns, weights, level, .. } = self.programme;
         for kink in &kinks[..passed] {
             match kink.pin {
-                Pin::Row(i) => self.set_dual(i, weights[i] * (level - f64::from(self.duals[i] > 0.0))),
+                Pin::Row(i) => {
+                    self.set_dual(i, weights[i] * (level - f64::from(self.duals[i] > 0.0)))
+                }
                 Pin::Column(j) => self.set_sign(j, -self.signs[j]),
             }
         }
@@ -176,7 +203,12 @@ impl<'a> Vertex<'a> {
     }
 
     /// The residuals and the penalised coefficients that are heading for zero.
-    fn kinks(&self, change: &[(usize, f64)], fitted_change: &Array1<f64>, smallest: f64) -> Vec<Kink> {
+    fn kinks(
+        &self,
+        change: &[(usize, f64)],
+        fitted_change: &Array1<f64>,
+        smallest: f64,
+    ) -> Vec<Kink> {
         let Programme { l1, weights, .. } = self.programme;
         let mut kinks = Vec::with_capacity(weights.len() / 2 + change.len());
         for (i, (&speed, &dual)) in flat(fitted_change).iter().zip(flat(&self.duals)).enumerate() {
@@ -185,7 +217,9 @@ impl<'a> Vertex<'a> {
                 kinks.push(Kink { distance, rise: weights[i] * speed.abs(), pin: Pin::Row(i) });
             }
         }
-        for &(j, speed) in change.iter().filter(|&&(j, speed)| l1[j] > 0.0 && -speed * self.signs[j] > smallest) {
+        for &(j, speed) in
+            change.iter().filter(|&&(j, speed)| l1[j] > 0.0 && -speed * self.signs[j] > smallest)
+        {
             let distance = (-self.coef[j] / speed).max(0.0);
             kinks.push(Kink { distance, rise: 2.0 * l1[j] * speed.abs(), pin: Pin::Column(j) });
         }

@@ -20,7 +20,12 @@ pub struct Copy<D: Dimension> {
 
 impl<D: Dimension> Copy<D> {
     pub fn new(rho: f64, multiplier: Array<f64, D>) -> Self {
-        Self { rho, error: Array::zeros(multiplier.raw_dim()), offset: multiplier / rho, reviewed: None }
+        Self {
+            rho,
+            error: Array::zeros(multiplier.raw_dim()),
+            offset: multiplier / rho,
+            reviewed: None,
+        }
     }
 
     pub fn multiplier(&self) -> Array<f64, D> {
@@ -34,15 +39,20 @@ impl<D: Dimension> Copy<D> {
 
     /// Updates the multiplier, given the `change` that the projection asks of the consensus.
     pub fn follow(&mut self, change: &Array<f64, D>) {
-        let relaxation = crate::knob("RELAX", RELAXATION);
-        Zip::from(&mut self.offset).and(change).and(&self.error).for_each(|offset, change, error| {
-            *offset += relaxation * (change - error);
-        });
+        Zip::from(&mut self.offset).and(change).and(&self.error).for_each(
+            |offset, change, error| {
+                *offset += RELAXATION * (change - error);
+            },
+        );
     }
 
     /// How far the subgradient has moved since the last review, over how far the point has:
     /// the `rho` that would balance them. `metric` scales each entry.
-    pub fn balanced_rho(&mut self, consensus: &Array<f64, D>, metric: impl Fn(Array<f64, D>) -> Array<f64, D>) -> Option<f64> {
+    pub fn balanced_rho(
+        &mut self,
+        consensus: &Array<f64, D>,
+        metric: impl Fn(Array<f64, D>) -> Array<f64, D>,
+    ) -> Option<f64> {
         let now = [metric(consensus + &self.error), metric(self.subgradient())];
         let moved = self.reviewed.as_ref().map(|then| [0, 1].map(|k| norm(&(&now[k] - &then[k]))));
         self.reviewed = Some(now);

@@ -6,6 +6,8 @@ use super::copy::{Copy, RELAXATION};
 use super::projection::Projection;
 use super::shrinker::Shrinker;
 use crate::error::Result;
+use crate::linalg::vector::{dot, flat, norm};
+use crate::penalty::Sharp;
 use crate::penalty::matrix::Shrunk;
 use crate::problem::{Dual, Primal, Problem, Solution};
 
@@ -34,15 +36,16 @@ impl<'a> Iterate<'a> {
             coef: primal.coef.clone(),
             fitted: problem.fitted(&primal.coef, &primal.unpenalised),
             rows: Copy::new(rhos[0], -&dual.slopes),
-            entries: Copy::new(rhos[1], problem.penalty.remainder(&dual.gradient, &dual.multipliers)),
-            norms: norms.map(|(multiplier, &rho)| (Copy::new(rho, multiplier.clone()), Shrinker::default())).collect(),
+            entries: Copy::new(
+                rhos[1],
+                problem.penalty.remainder(&dual.gradient, &dual.multipliers),
+            ),
+            norms: norms
+                .map(|(multiplier, &rho)| (Copy::new(rho, multiplier.clone()), Shrinker::default()))
+                .collect(),
             sparse: primal.coef.clone(),
             shrunk: Vec::new(),
         }
-    }
-
-    pub fn rhos(&self) -> Rhos {
-        [self.rows.rho, self.entries.rho].into_iter().chain(self.norms.iter().map(|(copy, _)| copy.rho)).collect()
     }
 
     pub fn set_rhos(&mut self, rhos: &Rhos) {
@@ -59,10 +62,15 @@ impl<'a> Iterate<'a> {
     pub fn shrink(&mut self, exact: bool) -> Result<()> {
         let Problem { loss, penalty, response, .. } = self.problem;
         let step = self.rows.rho.recip();
-        Zip::from(&mut self.rows.error).and(&self.rows.offset).and(&self.fitted).and(&response.y).for_each(
-            |error, offset, fitted, y| *error = offset + loss.prox_move(y - fitted - offset, step),
-        );
-        self.sparse = penalty.entrywise.prox(&(&self.coef + &self.entries.offset), self.entries.rho.recip());
+        Zip::from(&mut self.rows.error)
+            .and(&self.rows.offset)
+            .and(&self.fitted)
+            .and(&response.y)
+            .for_each(|error, offset, fitted, y| {
+                *error = offset + loss.prox_move(y - fitted - offset, step)
+            });
+        self.sparse =
+            penalty.entrywise.prox(&(&self.coef + &self.entries.offset), self.entries.rho.recip());
         self.entries.error = &self.sparse - &self.coef;
         self.shrunk.clear();
         for (term, (copy, shrinker)) in penalty.norms.iter().zip(&mut self.norms) {
@@ -81,12 +89,16 @@ impl<'a> Iterate<'a> {
         for (term, (copy, _)) in terms.iter().zip(&self.norms) {
             mean_error.scaled_add(copy.rho / total, &term.lower(&copy.error));
         }
-        let (fitted_change, coef_change) = projection.project(&self.problem, &self.rows.error, &mean_error);
-        self.fitted.scaled_add(crate::knob("RELAX", RELAXATION), &fitted_change);
-        self.coef.scaled_add(crate::knob("RELAX", RELAXATION), &coef_change);
+        let (fitted_change, coef_change) =
+            projection.project(&self.problem, &self.rows.error, &mean_error);
+        self.fitted.scaled_add(RELAXATION, &fitted_change);
+        self.coef.scaled_add(RELAXATION, &coef_change);
         self.rows.follow(&fitted_change);
         self.entries.follow(&coef_change);
-        terms.iter().zip(&mut self.norms).for_each(|(term, (copy, _))| copy.follow(&term.lift(&coef_change)));
+        terms
+            .iter()
+            .zip(&mut self.norms)
+            .for_each(|(term, (copy, _))| copy.follow(&term.lift(&coef_change)));
     }
 
     /// Restores in double precision the identities that single precision lets drift: the fitted
@@ -98,20 +110,52 @@ impl<'a> Iterate<'a> {
         self.rows.offset = basis.remove(self.rows.offset.clone(), weights);
         let multipliers: Vec<_> = self.norms.iter().map(|(copy, _)| copy.multiplier()).collect();
         let gradient = -design.adjoint(&(self.rows.multiplier() * weights));
-        let defect = (penalty.remainder(&gradient, &multipliers) - self.entries.multiplier()) / self.penalty_rho();
+        let defect = (penalty.remainder(&gradient, &multipliers) - self.entries.multiplier())
+            / self.penalty_rho();
         self.entries.offset += &defect;
-        penalty.norms.iter().zip(&mut self.norms).for_each(|(term, (copy, _))| copy.offset += &term.lift(&defect));
+        penalty
+            .norms
+            .iter()
+            .zip(&mut self.norms)
+            .for_each(|(term, (copy, _))| copy.offset += &term.lift(&defect));
     }
 
-    /// The fit that the proximal points suggest. Needs an exact [`Self::shrink`] first.
-    pub fn primal(&self) -> Result<Primal> {
-        let Problem { basis, response, penalty, .. } = self.problem;
-        let sharp = penalty.merge(&self.sparse, &self.shrunk);
-        let mut primal = self.problem.primal(sharp, Array1::zeros(basis.len()))?;
-        let unexplained = &self.fitted + &self.rows.error - self.problem.design.forward(&primal.coef);
-        primal.unpenalised = basis.coordinates(&unexplained, &response.weights);
-        primal.residuals -= &basis.combine(&primal.unpenalised);
-        Ok(primal)
+    /// The fit that the proximal points suggest. Its penalty is only estimated, unless `exact`.
+    pub fn primal(&self, exact: bool) -> Result<Primal> {
+        let Problem { design, basis, response, penalty, .. } = self.problem;
+        let Sharp { coef, rank } = penalty.merge(&self.sparse, &self.shrunk);
+        let explained = design.forward(&coef);
+        let unpenalised =
+            basis.coordinates(&(&self.fitted + &self.rows.error - &explained), &response.weights);
+        let residuals = &response.y - explained - basis.combine(&unpenalised);
+        let penalty = if exact { penalty.value(&coef)? } else { self.estimated_penalty() };
+        Ok(Primal { coef, unpenalised, rank, residuals, penalty })
+    }
+
+    /// A norm is the product of a point with its subgradient there.
+    fn estimated_penalty(&self) -> f64 {
+        let norms = self
+            .norms
+            .iter()
+            .zip(&self.shrunk)
+            .map(|((copy, _), shrunk)| dot(flat(&copy.subgradient()), flat(&shrunk.matrix)));
+        self.problem.penalty.entrywise.value(&self.sparse) + norms.sum::<f64>()
+    }
+
+    /// The copies' squared disagreement, which has the objective's units, over the objective.
+    pub fn unrest(&self) -> f64 {
+        let Problem { response, loss, .. } = self.problem;
+        let penalties =
+            self.norms.iter().map(|(copy, _)| copy.rho * norm(&copy.error).powi(2)).sum::<f64>();
+        let disagreement = self.rows.rho * self.rows.error.pow2().dot(&response.weights)
+            + self.entries.rho * norm(&self.entries.error).powi(2)
+            + penalties;
+        let residuals =
+            (&response.y - &self.fitted).mapv_into(|residual| response.pulled_in(loss, residual));
+        disagreement
+            / (loss.mean(&residuals, &response.weights)
+                + self.estimated_penalty()
+                + loss.value(1e-9 * response.spread))
     }
 
     /// The terms' subgradients, as they are. They need not balance, so this is no bound, but its
@@ -130,8 +174,14 @@ impl<'a> Iterate<'a> {
     /// For each copy, the `rho` that balances its primal and dual movement since the last call.
     pub fn balanced_rhos(&mut self) -> Vec<Option<f64>> {
         let roots = self.problem.response.weights.sqrt();
-        let vectors = [self.rows.balanced_rho(&self.fitted, |v| v * &roots), self.entries.balanced_rho(&self.coef, |v| v)];
+        let vectors = [
+            self.rows.balanced_rho(&self.fitted, |v| v * &roots),
+            self.entries.balanced_rho(&self.coef, |v| v),
+        ];
         let norms = self.problem.penalty.norms.iter().zip(&mut self.norms);
-        vectors.into_iter().chain(norms.map(|(term, (copy, _))| copy.balanced_rho(&term.lift(&self.coef), |v| v))).collect()
+        vectors
+            .into_iter()
+            .chain(norms.map(|(term, (copy, _))| copy.balanced_rho(&term.lift(&self.coef), |v| v)))
+            .collect()
     }
 }

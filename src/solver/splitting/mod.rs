@@ -6,14 +6,22 @@
 mod copy;
 mod iterate;
 mod projection;
+mod schedule;
 mod shrinker;
 
 use self::iterate::{Iterate, Rhos};
 use self::projection::Projection;
+use self::schedule::{Schedule, review_after};
 use crate::error::Result;
-use crate::knob;
 use crate::loss::Loss;
 use crate::problem::{Problem, Solution, Stop};
+
+/// A fit lies roughly this many times its copies' disagreement above the optimum.
+const EXCESS_PER_UNREST: f64 = 40.0;
+/// The fit's share of the gap, where it is not measured.
+const USUAL_PRIMAL_SHARE: f64 = 0.1;
+/// The factorisation is renewed once the step sizes ask for a ridge this many times larger or smaller.
+const SHIFT_SLACK: f64 = 2.0;
 
 /// What fits to one design share: the Gram matrix, its factor, and the step sizes that worked.
 pub struct Splitting {
@@ -31,46 +39,88 @@ impl Splitting {
             self.rhos = self.first_rhos(&problem);
         }
         self.adopt(&problem, self.rhos.clone())?;
-        let mut iterate = Iterate::new(problem, start, &self.rhos);
-        let mut best = problem.origin();
-        let mut schedule = Schedule::new(stop);
+        let iterate = Iterate::new(problem, start, &self.rhos);
+        if stop.proven {
+            self.close_gap(problem, iterate, stop)
+        } else {
+            self.settle(problem, iterate, stop)
+        }
+    }
+
+    fn close_gap(
+        &mut self,
+        problem: Problem,
+        mut iterate: Iterate,
+        stop: Stop,
+    ) -> Result<Solution> {
+        let (mut best, mut schedule) = (problem.origin(), Schedule::new(stop));
         for iteration in 1..=stop.max_iter {
             stop.control.check()?;
-            let due = iteration == schedule.next_check;
+            let due = schedule.is_check_due(iteration);
             iterate.shrink(due)?;
-            if !due {
-                iterate.agree(&self.projection);
-                continue;
+            let mut review = None;
+            if due {
+                let (primal, guess) = (iterate.primal(true)?, iterate.subgradients());
+                let primal_part = problem.gap(&primal, &guess).robust;
+                let dual = problem.dual(guess.slopes, guess.multipliers, &primal)?;
+                let primal_share = primal_part / problem.gap(&primal, &dual).robust;
+                let gap = problem.improve(&mut best, primal, dual).relative;
+                best.iterations = iteration;
+                if gap <= stop.tol {
+                    break;
+                }
+                review = schedule.record(iteration, gap).then_some(primal_share);
             }
-
-            let (primal, guess) = (iterate.primal()?, iterate.subgradients());
-            let primal_share = problem.gap(&primal, &guess).robust;
-            let dual = problem.dual(guess.slopes, guess.multipliers, &primal)?;
-            let whole = problem.gap(&primal, &dual).robust;
-            let measured = problem.improve(&mut best, primal, dual);
-            // The bound's own error enters the fit's only to second order.
-            let estimate = primal_share / measured.robust_objective + (whole / measured.robust_objective).powi(2);
-            let gap = if stop.proven { measured.relative } else { measured.relative.min(estimate) };
-            best.iterations = iteration;
-            if knob("V", 0.0) > 0.0 { eprintln!("{iteration} {gap:.1e} share {:.2} {:.3?} {:.3e}", primal_share / whole, self.rhos, self.projection.shift()); }
-            if gap <= stop.tol {
-                break;
-            }
-
-            let balanced = schedule.record(iteration, gap).then(|| iterate.balanced_rhos());
-            iterate.agree(&self.projection);
-            if let Some(balanced) = balanced {
-                self.adopt(&problem, reviewed(&problem, iterate.rhos(), &balanced, primal_share / whole))?;
-                iterate.set_rhos(&self.rhos);
-                if gap < knob("SYNC", 3e-5) { iterate.resynchronise(); }
-            }
+            self.advance(&problem, &mut iterate, review)?;
         }
         Ok(best)
     }
 
+    /// Iterates until the copies nearly agree, without the cost of measuring the gap.
+    fn settle(&mut self, problem: Problem, mut iterate: Iterate, stop: Stop) -> Result<Solution> {
+        let (mut iterations, mut next_review) = (0, 3);
+        loop {
+            stop.control.check()?;
+            iterate.shrink(false)?;
+            iterations += 1;
+            if iterations >= stop.max_iter
+                || (iterations % 3 == 0 && EXCESS_PER_UNREST * iterate.unrest() <= stop.tol)
+            {
+                return Ok(Solution {
+                    primal: iterate.primal(false)?,
+                    dual: iterate.subgradients().as_guide(),
+                    iterations,
+                });
+            }
+            let review = (iterations == next_review).then_some(USUAL_PRIMAL_SHARE);
+            self.advance(&problem, &mut iterate, review)?;
+            next_review = review.map_or(next_review, |_| review_after(iterations));
+        }
+    }
+
+    /// Ends an iteration. Given the fit's share of the gap, it also reviews the step sizes.
+    fn advance(
+        &mut self,
+        problem: &Problem,
+        iterate: &mut Iterate,
+        primal_share: Option<f64>,
+    ) -> Result<()> {
+        let review = primal_share
+            .map(|share| reviewed(problem, self.rhos.clone(), &iterate.balanced_rhos(), share));
+        iterate.agree(&self.projection);
+        if let Some(rhos) = review {
+            self.adopt(problem, rhos)?;
+            iterate.set_rhos(&self.rhos);
+            iterate.resynchronise();
+        }
+        Ok(())
+    }
+
     fn first_rhos(&self, problem: &Problem) -> Rhos {
-        let rows = if problem.loss == Loss::Squared { 1.0 } else { knob("K0", 1.0) / problem.response.spread };
-        let mut rhos = vec![rows * self.projection.curvature() * knob("KB", 0.15); 2 + problem.penalty.norms.len()];
+        let rows =
+            if problem.loss == Loss::Squared { 1.0 } else { problem.response.spread.recip() };
+        let mut rhos =
+            vec![0.15 * rows * self.projection.curvature(); 2 + problem.penalty.norms.len()];
         rhos[0] = rows;
         rhos
     }
@@ -81,7 +131,7 @@ impl Splitting {
             rhos[1] = 1e-9 * rhos[2];
         }
         let wanted = rhos[1..].iter().sum::<f64>() / rhos[0];
-        if (wanted / self.projection.shift()).ln().abs() > knob("HYST", 2.0).ln() {
+        if (wanted / self.projection.shift()).ln().abs() > SHIFT_SLACK.ln() {
             self.projection.factorise(wanted)?;
         }
         let correction = (self.projection.shift() / wanted).sqrt();
@@ -95,9 +145,15 @@ impl Splitting {
 /// Moves each `rho` halfway, on a log scale, to its balanced value. Balancing alone lets the
 /// penalties' weights climb until the bound lags far behind the fit, so they are held down as the
 /// fit's share of the gap falls.
-fn reviewed(problem: &Problem, mut rhos: Rhos, balanced: &[Option<f64>], primal_share: f64) -> Rhos {
-    let share = if primal_share.is_finite() { primal_share.clamp(knob("LO", 0.02), 0.9) } else { 0.25 };
-    let damping = (knob("TGT", 3.0) * share / (1.0 - share)).min(2.0).powf(knob("DAMP", 0.35));
+fn reviewed(
+    problem: &Problem,
+    mut rhos: Rhos,
+    balanced: &[Option<f64>],
+    primal_share: f64,
+) -> Rhos {
+    let share =
+        if primal_share.is_finite() { primal_share.clamp(0.02, 0.4) } else { USUAL_PRIMAL_SHARE };
+    let damping = (3.0 * share / (1.0 - share)).powf(0.35);
     for (index, (rho, balanced)) in rhos.iter_mut().zip(balanced).enumerate() {
         let wanted = match (index, balanced) {
             (0, _) if problem.loss == Loss::Squared => 1.0,
@@ -105,40 +161,7 @@ fn reviewed(problem: &Problem, mut rhos: Rhos, balanced: &[Option<f64>], primal_
             (_, Some(balanced)) => balanced * damping,
             (_, None) => *rho,
         };
-        *rho *= (wanted / *rho).clamp(1.0 / 8.0, 8.0).powf(knob("POW", 0.5));
+        *rho *= (wanted / *rho).clamp(1.0 / 8.0, 8.0).sqrt();
     }
     rhos
-}
-
-/// When to measure the gap, which costs several iterations, and when to review the step sizes.
-struct Schedule<'a> {
-    stop: Stop<'a>,
-    next_check: usize,
-    next_review: usize,
-    /// The iteration and the gap at the last review.
-    reviewed: (usize, f64),
-}
-
-impl<'a> Schedule<'a> {
-    fn new(stop: Stop<'a>) -> Self {
-        let first = knob("FIRST", 10.0) as usize;
-        Self { stop, next_check: first.min(stop.max_iter), next_review: first, reviewed: (0, 1.0) }
-    }
-
-    /// Plans the next check for when the gap should close at its present pace, or for the next
-    /// review if that is sooner. Returns whether a review is due now.
-    fn record(&mut self, iteration: usize, gap: f64) -> bool {
-        let pace = (self.reviewed.1 / gap).ln() / (iteration - self.reviewed.0) as f64;
-        let review = iteration >= self.next_review;
-        if review {
-            self.next_review = iteration + ((iteration as f64 * knob("GROW", 0.3)) as usize).max(knob("EVERY", 10.0) as usize);
-            self.reviewed = (iteration, gap);
-        }
-        let remaining = 1.1 * (gap / self.stop.tol).ln() / pace.max(1e-9);
-        let expected = iteration.saturating_add((remaining as usize).max(5));
-        // The gap does not fall evenly, and once it is near, any check may be the last.
-        let soon = if gap < knob("NEAR", 3.0) * self.stop.tol { iteration + (iteration / 15).max(8) } else { usize::MAX };
-        self.next_check = expected.min(soon).min(self.next_review).min(self.stop.max_iter);
-        review
-    }
 }

@@ -30,7 +30,11 @@ pub struct Projection {
 }
 
 /// Applies a linear map that works in single precision, whatever the size of `v`.
-fn in_single(v: &Array1<f64>, factor: f64, map: impl FnOnce(Array1<f32>) -> Array1<f32>) -> Array1<f64> {
+fn in_single(
+    v: &Array1<f64>,
+    factor: f64,
+    map: impl FnOnce(Array1<f32>) -> Array1<f32>,
+) -> Array1<f64> {
     let size = max_abs(v).max(f64::MIN_POSITIVE);
     let (down, up) = (size.recip(), size * factor);
     map(v.mapv(|entry| (entry * down) as f32)).mapv(|entry| f64::from(entry) * up)
@@ -42,7 +46,8 @@ impl Projection {
         let size = observations.min(coordinates) as f64;
         reserve(3.0 * size * size, "the Gram matrix", "use fewer observations or fewer entries")?;
         let (wide, root_weights) = (observations <= coordinates, problem.response.weights.sqrt());
-        let (mut gram, trace) = if wide { row_gram(problem, &root_weights) } else { column_gram(problem) };
+        let (mut gram, trace) =
+            if wide { row_gram(problem, &root_weights) } else { column_gram(problem) };
         let trace = if trace > 0.0 { trace } else { 1.0 };
         gram /= trace;
         let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise").single();
@@ -65,13 +70,19 @@ impl Projection {
         let relative = (shift / self.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
         let mut shifted = self.gram.clone();
         shifted.diag_mut().mapv_inplace(|entry| entry + relative);
-        let factor = Cholesky::new(shifted).ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
+        let factor =
+            Cholesky::new(shifted).ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
         (self.shift, self.factor) = (relative * self.trace, factor.single());
         Ok(())
     }
 
     /// The fitted values and the `θ` that minimise `‖X θ + Qᵀγ − rows‖²_W + shift ‖θ − coef‖²`.
-    pub fn project(&self, problem: &Problem, rows: &Array1<f64>, coef: &Array1<f64>) -> (Array1<f64>, Array1<f64>) {
+    pub fn project(
+        &self,
+        problem: &Problem,
+        rows: &Array1<f64>,
+        coef: &Array1<f64>,
+    ) -> (Array1<f64>, Array1<f64>) {
         let (weights, root) = (&problem.response.weights, self.trace.sqrt());
         let forward = |coef: &Array1<f64>| in_single(coef, root, |coef| self.single.forward(&coef));
         let adjoint = |u: &Array1<f64>| in_single(u, root, |u| self.single.adjoint(&u));
@@ -90,7 +101,8 @@ impl Projection {
 }
 
 fn row_gram(problem: &Problem, root_weights: &Array1<f64>) -> (Array2<f64>, f64) {
-    let mut gram = problem.design.row_gram() * root_weights * root_weights.view().insert_axis(Axis(1));
+    let mut gram =
+        problem.design.row_gram() * root_weights * root_weights.view().insert_axis(Axis(1));
     let trace = gram.diag().sum();
     // (I − QᵀQ) K (I − QᵀQ) = K − QᵀC − CᵀQ, where C = Q K − (Q K Qᵀ) Q / 2.
     let basis = &problem.basis.vectors * root_weights;

@@ -8,23 +8,32 @@ use ndarray::Array2;
 use crate::error::Result;
 use crate::linalg::vector::norm;
 use crate::penalty::matrix::{MatrixNorm, Shrunk};
-use crate::penalty::spectral::Derivative;
+use crate::penalty::spectral::{Derivative, Spectrum};
 
-/// The tangent's error may be this share of the splitting's own.
-const ALLOWED_ERROR: f64 = 0.3;
+/// The tangent's error may be this share of the splitting's own. The share halves over this many
+/// decompositions, so that a slow run ends up exact, where convergence is proven.
+const ALLOWED_ERROR: f64 = 0.4;
+const PATIENCE: f64 = 100.0;
 const LONGEST_LIFE: f64 = 40.0;
 
 /// The thresholding to first order around the last input that was decomposed.
 struct Tangent {
     input: Array2<f64>,
     output: Array2<f64>,
+    spectrum: Spectrum,
     derivative: Derivative,
     step: f64,
     uses: f64,
 }
 
 impl Tangent {
-    fn at(&mut self, v: &Array2<f64>) -> Array2<f64> {
+    fn at(&mut self, v: &Array2<f64>, step: f64) -> Array2<f64> {
+        if step != self.step {
+            // The output and its subgradient share their vectors, so a new step needs no new decomposition.
+            self.input = (&self.input - &self.output) * (step / self.step) + &self.output;
+            self.spectrum.stretch(step / self.step);
+            (self.derivative, self.step) = (self.spectrum.derivative(), step);
+        }
         self.uses += 1.0;
         self.derivative.apply(v - &self.input) + &self.output
     }
@@ -35,29 +44,38 @@ pub struct Shrinker {
     tangent: Option<Tangent>,
     /// The iterations from one decomposition to the next.
     life: f64,
+    decompositions: f64,
 }
 
 impl Shrinker {
     /// The proximal point of `consensus + offset`. Unless `exact`, it may be an estimate.
-    pub fn prox(&mut self, term: &MatrixNorm, consensus: &Array2<f64>, offset: &Array2<f64>, step: f64, exact: bool) -> Result<Shrunk> {
+    pub fn prox(
+        &mut self,
+        term: &MatrixNorm,
+        consensus: &Array2<f64>,
+        offset: &Array2<f64>,
+        step: f64,
+        exact: bool,
+    ) -> Result<Shrunk> {
         let v = consensus + offset;
-        let mut tangent = self.tangent.as_mut().filter(|tangent| tangent.step == step);
-        if let Some(tangent) = tangent.as_mut().filter(|tangent| !exact && tangent.uses + 1.5 <= self.life) {
-            return Ok(Shrunk { matrix: tangent.at(&v), spectrum: None });
+        if let Some(tangent) =
+            self.tangent.as_mut().filter(|tangent| !exact && tangent.uses + 1.5 <= self.life)
+        {
+            return Ok(Shrunk { matrix: tangent.at(&v, step), rank: None });
         }
-        let shrunk = term.prox(&v, step)?;
-        if let Some(tangent) = tangent {
-            let headroom = crate::knob("ERR", ALLOWED_ERROR) * norm(&(&shrunk.matrix - consensus)) / norm(&(tangent.at(&v) - &shrunk.matrix));
+        let Some(spectrum) = term.spectrum(&v, step)? else { return term.prox(&v, step) };
+        let shrunk = Shrunk::from(&spectrum);
+        if let Some(tangent) = &mut self.tangent {
+            self.decompositions += 1.0;
+            let allowed = ALLOWED_ERROR / (1.0 + self.decompositions / PATIENCE);
+            let headroom = allowed * norm(&(&shrunk.matrix - consensus))
+                / norm(&(tangent.at(&v, step) - &shrunk.matrix));
             // The tangent's error grows with the square of its age.
-            self.life = (tangent.uses * headroom.sqrt()).min(3.0 * self.life.max(1.0)).min(LONGEST_LIFE);
+            self.life =
+                (tangent.uses * headroom.sqrt()).min(3.0 * self.life.max(1.0)).min(LONGEST_LIFE);
         }
-        self.tangent = (shrunk.spectrum.as_ref()).map(|spectrum| Tangent {
-            input: v,
-            output: shrunk.matrix.clone(),
-            derivative: spectrum.derivative(),
-            step,
-            uses: 0.0,
-        });
+        let (output, derivative) = (shrunk.matrix.clone(), spectrum.derivative());
+        self.tangent = Some(Tangent { input: v, output, spectrum, derivative, step, uses: 0.0 });
         Ok(shrunk)
     }
 }

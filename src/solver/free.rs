@@ -1,0 +1,89 @@
+//! Reductions for coordinates that carry no penalty, or too little to matter.
+
+use ndarray::{Array1, Array2, s};
+
+use crate::design::Design;
+use crate::error::{Result, reserve};
+use crate::linalg::vector::max_abs;
+use crate::penalty::{Penalty, Sharp};
+use crate::problem::{Problem, Solution};
+
+/// With only unpenalised columns, the squared loss is minimised by a projection.
+pub fn least_squares(problem: Problem) -> Result<Solution> {
+    let Problem { basis, response, .. } = problem;
+    let mut unpenalised = basis.coordinates(&response.y, &response.weights);
+    unpenalised +=
+        &basis.coordinates(&(&response.y - basis.combine(&unpenalised)), &response.weights);
+    let primal = problem.primal(Sharp { coef: Array1::zeros(0), rank: None }, unpenalised)?;
+    Ok(Solution {
+        dual: problem.dual(primal.residuals.clone(), Vec::new(), &primal)?,
+        primal,
+        iterations: 1,
+    })
+}
+
+/// The unpenalised optimum bounds the penalised one, so the gap of this fit is its penalty.
+pub fn ignoring_penalty(
+    problem: Problem,
+    solve: impl FnOnce(Problem) -> Result<Solution>,
+) -> Result<Solution> {
+    let nothing = Penalty::lasso(Array1::zeros(problem.design.dim().1));
+    let mut solution = solve(Problem { penalty: &nothing, ..problem })?;
+    solution.primal.penalty = problem.penalty.value(&solution.primal.coef)?;
+    solution.dual.multipliers = problem.origin().dual.multipliers;
+    Ok(solution)
+}
+
+/// Moves the `free` coordinates into the basis. That settles collinearity among them, and makes the
+/// dual point orthogonal to them, as the certificate requires.
+pub fn absorbing(
+    problem: Problem,
+    free: &[usize],
+    warm: Option<&Solution>,
+    solve: impl FnOnce(Problem, Option<&Solution>) -> Result<Solution>,
+) -> Result<Solution> {
+    let (observations, coordinates) = problem.design.dim();
+    reserve(3.0 * observations as f64 * free.len() as f64, "an unpenalised fit", "add a penalty")?;
+    let (weights, whole) = (&problem.response.weights, free.len() == coordinates);
+    let basis = problem.basis.extended(problem.design.columns(free), weights)?;
+    let nothing = Design::Dense(Array2::zeros((observations, 0)));
+    let design = if whole { &nothing } else { problem.design };
+    // The free coordinates now add nothing, so any positive weight keeps them at zero.
+    let l1 = &problem.penalty.entrywise.l1;
+    let fillers = design.column_squares(weights).sqrt() + max_abs(l1);
+    let penalty = Penalty::lasso(
+        l1.iter().zip(fillers).map(|(&l1, filler)| if l1 > 0.0 { l1 } else { filler }).collect(),
+    );
+    let reduced = Problem { design, basis: &basis, penalty: &penalty, ..problem };
+
+    let warm = warm.map(|warm| {
+        let mut start = reduced.origin();
+        if !whole {
+            (start.primal.coef, start.dual.gradient) =
+                (warm.primal.coef.clone(), warm.dual.gradient.clone());
+            free.iter().for_each(|&j| start.primal.coef[j] = 0.0);
+        }
+        let (fitted, penalised) = (
+            problem.fitted(&warm.primal.coef, &warm.primal.unpenalised),
+            design.forward(&start.primal.coef),
+        );
+        start.primal.unpenalised = basis.coordinates(&(fitted - &penalised), weights);
+        start.primal.residuals -= &(basis.combine(&start.primal.unpenalised) + penalised);
+        start.dual.slopes = basis.remove(warm.dual.slopes.clone(), weights);
+        start
+    });
+    let mut solution = solve(reduced, warm.as_ref())?;
+
+    let (old, coefficients) =
+        (problem.basis.len(), basis.coefficients(&solution.primal.unpenalised));
+    if whole {
+        (solution.primal.coef, solution.dual.gradient) =
+            (Array1::zeros(coordinates), Array1::zeros(coordinates));
+    }
+    for (&j, coefficient) in free.iter().zip(coefficients.slice(s![old..])) {
+        solution.primal.coef[j] += coefficient;
+        solution.dual.gradient[j] = 0.0;
+    }
+    solution.primal.unpenalised = coefficients.slice(s![..old]).to_owned();
+    Ok(solution)
+}

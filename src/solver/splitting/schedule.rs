@@ -1,0 +1,43 @@
+//! When to measure the gap, which costs several iterations, and when to review the step sizes.
+
+use crate::problem::Stop;
+
+/// Reviews grow rare, so that the step sizes settle.
+pub fn review_after(iteration: usize) -> usize {
+    iteration + (3 * iteration / 10).max(10)
+}
+
+pub struct Schedule<'a> {
+    stop: Stop<'a>,
+    next_check: usize,
+    next_review: usize,
+    /// The iteration and the gap at the last review.
+    reviewed: (usize, f64),
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(stop: Stop<'a>) -> Self {
+        Self { stop, next_check: review_after(0), next_review: review_after(0), reviewed: (0, 1.0) }
+    }
+
+    pub fn is_check_due(&self, iteration: usize) -> bool {
+        iteration == self.next_check.min(self.stop.max_iter)
+    }
+
+    /// Plans the next check for when the gap should close at its present pace, or for the next
+    /// review if that is sooner. Returns whether a review is due now.
+    pub fn record(&mut self, iteration: usize, gap: f64) -> bool {
+        let pace = (self.reviewed.1 / gap).ln() / (iteration - self.reviewed.0) as f64;
+        let review = iteration >= self.next_review;
+        if review {
+            (self.next_review, self.reviewed) = (review_after(iteration), (iteration, gap));
+        }
+        let mut wait = ((1.1 * (gap / self.stop.tol).ln() / pace.max(1e-9)) as usize).max(5);
+        // The gap does not fall evenly, and once it is near, any check may be the last.
+        if gap < 3.0 * self.stop.tol {
+            wait = wait.min((iteration / 15).max(8));
+        }
+        self.next_check = iteration.saturating_add(wait).min(self.next_review);
+        review
+    }
+}
