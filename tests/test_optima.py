@@ -55,7 +55,7 @@ def test_every_regime_is_certified(size, penalties, loss):
     assert_certified(problem, fit(problem), problem.solve()[0])
 
 
-@pytest.mark.parametrize("seed", [*range(60), 226, 505, 1057, 1677, 3817])
+@pytest.mark.parametrize("seed", [*range(60), 226, 248, 332, 505, 1057, 1677, 3817])
 def test_random_problems_are_certified(seed):
     problem = random_problem(seed)
     assert_certified(problem, fit(problem), problem.solve()[0])

@@ -36,6 +36,10 @@ impl Solver {
         warm: Option<&Solution>,
         stop: Stop,
     ) -> Result<Solution> {
+        let mut start = problem.origin();
+        if problem.response.y.iter().all(|&y| y == 0.0) {
+            return Ok(start);
+        }
         let plan = Plan::new(&problem, &stop, self.pooled);
         let stop = Stop { tol: if plan.exact { simplex::EXACT } else { stop.tol }, ..stop };
         if let Some(size) = plan.sample_size {
@@ -61,7 +65,6 @@ impl Solver {
             return free::least_squares(problem);
         }
 
-        let mut start = problem.origin();
         if let Some(warm) = warm {
             let zeros = std::mem::replace(&mut start.dual, warm.dual.as_guide()).multipliers;
             start.primal = warm.primal.clone();
