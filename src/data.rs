@@ -1,9 +1,11 @@
 //! Checked training data, and subsets of its rows.
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis};
 
+use crate::control::Control;
 use crate::error::{Result, ensure};
-use crate::linalg;
+use crate::layout::Layout;
+use crate::linalg::{self, vector::flat_mut};
 use crate::observations::{Observations, check_finite};
 
 /// Mirror entries may differ by this share of their variation, which single precision stays within.
@@ -109,6 +111,26 @@ impl<'a> Data<'a> {
         ))
     }
 
+    /// Where the rows of `subset` stand among these.
+    pub(crate) fn positions_of(&self, subset: &Data) -> Vec<usize> {
+        subset.rows.iter().filter_map(|row| self.rows.binary_search(row).ok()).collect()
+    }
+
+    /// The same response, weights and covariates, with one row of `x` for each.
+    pub(crate) fn with_x<'b>(&self, x: ArrayViewD<'b, f64>) -> Data<'b> {
+        let Self { y, sample_weight, covariates, .. } = self.clone();
+        Data { x: x.into(), rows: (0..self.len()).collect(), y, sample_weight, covariates }
+    }
+
+    pub(crate) fn expect_tensors(&self) -> Result<()> {
+        let axes = self.x.shape().len();
+        ensure!(
+            axes >= 3,
+            "X must have shape (n, d1, d2, ...), got {axes} axes; if its rows are flattened, set shape"
+        );
+        Ok(())
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.rows.len()
     }
@@ -127,6 +149,22 @@ impl<'a> Data<'a> {
         self.x.read(self.rows[position], entries)
     }
 
+    /// The same for an observation that has been read, and so checked, before.
+    pub(crate) fn reread<'b>(&'b self, position: usize, buffer: &'b mut [f64]) -> &'b [f64] {
+        self.x.reread(self.rows[position], buffer)
+    }
+
+    /// A copy of `X`, with one row of coordinates for each observation.
+    pub(crate) fn packed_rows(&self, layout: &Layout) -> Result<Array2<f64>> {
+        let (mut rows, mut entries) =
+            (Array2::zeros((self.len(), layout.len())), vec![0.0; self.entries()]);
+        for (position, row) in flat_mut(&mut rows).chunks_mut(layout.len()).enumerate() {
+            self.read(position, &mut entries)?;
+            layout.pack_into(&entries, row);
+        }
+        Ok(rows)
+    }
+
     /// The weights, scaled to sum to one.
     pub(crate) fn weights(&self) -> Array1<f64> {
         &self.sample_weight / self.sample_weight.sum()
@@ -142,7 +180,7 @@ impl<'a> Data<'a> {
     }
 
     /// Whether every observation is a symmetric matrix, up to rounding.
-    pub(crate) fn is_symmetric(&self) -> Result<bool> {
+    pub(crate) fn is_symmetric(&self, control: &Control) -> Result<bool> {
         let &[size, width] = self.shape() else { return Ok(false) };
         if size != width {
             return Ok(false);
@@ -159,6 +197,7 @@ impl<'a> Data<'a> {
             return Ok(false);
         }
         for position in 0..self.len() {
+            control.check()?;
             self.read(position, &mut entries)?;
             pairs().for_each(|(upper, lower)| {
                 variation[upper] = variation[upper].max((entries[upper] - first[upper]).abs());

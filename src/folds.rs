@@ -1,12 +1,12 @@
 //! Splits for cross-validation, and the scores of held-out predictions.
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Axis};
 
 use crate::data::Data;
 use crate::error::{Result, ensure};
-use crate::linalg::vector::{flat_mut, weighted_quantile};
+use crate::linalg::{product, vector::weighted_quantile};
 use crate::loss::Loss;
-use crate::model::Model;
+use crate::model::{Model, contract_each};
 use crate::problem::Response;
 
 /// The rows to fit on and the rows to score on, as indices into the user's arrays.
@@ -54,19 +54,16 @@ impl<'a> Fold<'a> {
         Ok(folds)
     }
 
-    /// Reads the held-out rows once, and gives a function that predicts them.
-    pub fn predictor(&self) -> Result<impl Fn(&Model) -> Array1<f64>> {
-        let mut rows = Array2::zeros((self.test.len(), self.test.entries()));
-        flat_mut(&mut rows)
-            .chunks_mut(self.test.entries())
-            .enumerate()
-            .try_for_each(|(i, row)| self.test.read(i, row))?;
-        let covariates = self.test.covariates.view();
-        Ok(move |model: &Model| {
-            model.contract(rows.view())
-                + crate::linalg::product(covariates, &model.covariate_coef)
-                + model.intercept
-        })
+    /// The predictions for the held-out rows.
+    pub fn predict(&self, model: &Model) -> Result<Array1<f64>> {
+        let test = &self.test;
+        let contractions =
+            contract_each(std::slice::from_ref(model), test.len(), test.entries(), |i, row| {
+                test.read(i, row)
+            })?;
+        Ok(contractions.remove_axis(Axis(1))
+            + product(test.covariates.view(), &model.covariate_coef)
+            + model.intercept)
     }
 }
 
@@ -116,6 +113,58 @@ impl Scorer {
             self.loss.mean(residuals, weights) / weights.sum()
         };
         self.sizes.iter().map(fold_loss).collect()
+    }
+}
+
+/// Keeps the candidate with the lowest held-out loss. Of equals the earlier, and so simpler, one stays.
+pub(crate) struct Contest<T> {
+    loss: Loss,
+    scorer: Option<Scorer>,
+    /// Every candidate with its score.
+    entries: Vec<(T, f64)>,
+    /// The lowest score with its predictions, and its entry unless it came from an earlier contest.
+    leader: Option<(f64, Array1<f64>, Option<usize>)>,
+}
+
+impl<T: PartialEq> Contest<T> {
+    pub fn new(loss: Loss) -> Self {
+        Self { loss, scorer: None, entries: Vec::new(), leader: None }
+    }
+
+    /// Returns whether the candidate takes the lead.
+    pub fn enter(&mut self, predictions: Array1<f64>, candidate: T, folds: &[Fold]) -> bool {
+        let score = self
+            .scorer
+            .get_or_insert_with(|| Scorer::new(self.loss, folds, &predictions))
+            .score(&predictions);
+        let leads = self.leader.as_ref().is_none_or(|&(lowest, ..)| best([lowest, score]) == 1);
+        if leads {
+            self.leader = Some((score, predictions, Some(self.entries.len())));
+        }
+        self.entries.push((candidate, score));
+        leads
+    }
+
+    pub fn has_tried(&self, candidate: &T) -> bool {
+        self.entries.iter().any(|(entry, _)| entry == candidate)
+    }
+
+    pub fn latest_score(&self) -> f64 {
+        self.entries.last().map_or(f64::INFINITY, |&(_, score)| score)
+    }
+
+    pub fn winner(&self) -> Option<&T> {
+        Some(&self.entries[self.leader.as_ref()?.2?].0)
+    }
+
+    pub fn fold_losses(&self) -> Option<Array1<f64>> {
+        Some(self.scorer.as_ref()?.fold_losses(&self.leader.as_ref()?.1))
+    }
+
+    /// A contest among other candidates, which have this one's winner to beat.
+    pub fn into_rival<U>(self) -> Contest<U> {
+        let leader = self.leader.map(|(score, predictions, _)| (score, predictions, None));
+        Contest { loss: self.loss, scorer: self.scorer, entries: Vec::new(), leader }
     }
 }
 

@@ -33,6 +33,7 @@ pub mod convex;
 mod data;
 mod design;
 mod error;
+pub mod factor;
 mod folds;
 mod layout;
 mod linalg;

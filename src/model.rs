@@ -40,6 +40,15 @@ impl Model {
         coef.into_dyn()
     }
 
+    pub(crate) fn check_finite(&self) -> Result<()> {
+        let total = self.intercept + self.coef.sum() + self.covariate_coef.sum();
+        ensure!(
+            total.is_finite(),
+            "the fit overflowed; bring X, y and the penalties nearer to unit size"
+        );
+        Ok(())
+    }
+
     fn check(&self, shape: &[usize], covariates: usize) -> Result<()> {
         let expected = self.centre.as_ref().map_or(self.coef.shape(), Array1::shape);
         if let Some(centre) = &self.centre {
@@ -72,7 +81,7 @@ impl Model {
     }
 
     /// `⟨coef, X_i⟩` for observations given as flat rows.
-    pub(crate) fn contract(&self, rows: ArrayView2<f64>) -> Array1<f64> {
+    fn contract(&self, rows: ArrayView2<f64>) -> Array1<f64> {
         let Some(centre) = &self.centre else { return linalg::product(rows, &self.coef.flatten()) };
         let (coef, centred) = (self.matrix(), &rows - centre);
         let linear = centred.dot(&coef.slice(s![1.., 1..])) + &coef.slice(s![0, 1..]) * 2.0;
@@ -100,7 +109,8 @@ fn predict_each(
         .iter()
         .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
     let (n, entries) = (x.shape()[0], x.shape()[1..].iter().product::<usize>().max(1));
-    let mut predictions = Array2::from_shape_fn((n, models.len()), |(_, k)| models[k].intercept);
+    let intercepts: Array1<f64> = models.iter().map(|model| model.intercept).collect();
+    let mut predictions = contract_each(models, n, entries, |i, row| x.read(i, row))? + intercepts;
     if let Some(covariates) = covariates {
         ensure!(
             covariates.nrows() == n,
@@ -112,6 +122,17 @@ fn predict_each(
             column += &linalg::product(covariates, &model.covariate_coef);
         }
     }
+    Ok(predictions)
+}
+
+/// `⟨coef, X_i⟩` for each model and each of `n` observations, which `read` writes a few at a time.
+pub(crate) fn contract_each(
+    models: &[Model],
+    n: usize,
+    entries: usize,
+    read: impl Fn(usize, &mut [f64]) -> Result<()>,
+) -> Result<Array2<f64>> {
+    let mut predictions = Array2::zeros((n, models.len()));
     let step = CHUNK.div_ceil(entries);
     let mut buffer = Array2::zeros((step.min(n), entries));
     for (start, mut chunk) in
@@ -121,7 +142,7 @@ fn predict_each(
         flat_mut(&mut rows)
             .chunks_mut(entries)
             .zip(start..)
-            .try_for_each(|(row, i)| x.read(i, row))?;
+            .try_for_each(|(row, i)| read(i, row))?;
         models
             .iter()
             .zip(chunk.columns_mut())

@@ -3,7 +3,7 @@
 use ndarray::{ArrayView, ArrayViewD, ArrayViewMut, Axis, Dimension, IxDyn};
 
 use crate::error::{Result, ensure};
-use crate::linalg::vector::max_abs;
+use crate::linalg::vector::{flat, max_abs};
 
 /// Fourth powers of the data must stay finite.
 const LARGEST: f64 = 1e60;
@@ -36,6 +36,18 @@ impl Observations<'_> {
             Self::F64(x) => x.shape(),
             Self::F32(x) => x.shape(),
         }
+    }
+
+    /// One observation's entries, unchecked. `buffer` is used only if they must be converted.
+    pub(crate) fn reread<'b>(&'b self, row: usize, buffer: &'b mut [f64]) -> &'b [f64] {
+        match self {
+            Self::F64(x) if x.is_standard_layout() => {
+                return &flat(x)[row * buffer.len()..][..buffer.len()];
+            }
+            Self::F64(x) => widen(x, row, buffer),
+            Self::F32(x) => widen(x, row, buffer),
+        }
+        buffer
     }
 
     /// Writes one observation's entries in row-major order, and refuses any that is not finite.

@@ -17,6 +17,9 @@ pub enum Warning {
         /// The one that was asked for.
         tol: f64,
     },
+    /// The sweeps over the factors ran out.
+    #[error("the objective was still falling after {0} sweeps; raise max_iter, or add a penalty")]
+    StillFalling(usize),
     /// There are as many unpenalised unknowns as observations.
     #[error("the fit interpolates all {0} observations and will not generalise; add a penalty")]
     Interpolates(usize),

@@ -12,8 +12,14 @@ from quantensor._estimators.convex_cv import (
     QuadraticRegressorCV,
     SparseLowRankRegressorCV,
 )
+from quantensor._estimators.factor import CPRegressor, EnvelopePLSRegressor, PartialQuantileRegressor, PCARegressor, TuckerRegressor
 
 __all__ = [
+    "CPRegressor",
+    "EnvelopePLSRegressor",
+    "PartialQuantileRegressor",
+    "PCARegressor",
+    "TuckerRegressor",
     "LinearQuantileRegressor",
     "LinearQuantileRegressorCV",
     "QuadraticRegressor",

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import linalg, stats
 
 from quantensor._validate import Array
 
-__all__ = ["Simulation", "make_quadratic"]
+__all__ = ["Simulation", "make_quadratic", "make_three_squares"]
 
 
 @dataclass(frozen=True)
@@ -54,3 +54,67 @@ def make_quadratic(
     errors = laws[noise].rvs(n, random_state=rng) - laws[noise].ppf(quantile)
     signal = np.square(root[0] + x @ root[1:]).sum(axis=1)
     return Simulation(x, signal + sigma * (1 + 0.2 * abs(x[:, 0])) * errors, root @ root.T)
+
+
+# The squares' rows and columns, and the levels from which the second and the third are present.
+_SQUARES = (np.s_[32:48, 2:18], np.s_[14:30, 20:36], np.s_[1:10, 39:48])
+_APPEARANCES = (0.35, 0.65)
+_SIDE = 50
+
+
+def _square_covariance(kind: str, mode: int) -> Array:
+    signal = np.zeros((_SIDE, _SIDE))
+    for square in _SQUARES:
+        signal[square[mode], square[mode]] = 1 / (square[mode].stop - square[mode].start)
+    identity = np.eye(_SIDE)
+    kinds = {
+        "envelope_swapped": 100 * signal + 20 * (identity - signal),
+        "envelope": 20 * signal + 100 * (identity - signal),
+        "autoregressive": linalg.toeplitz(0.5 ** np.arange(_SIDE)),
+        "diagonal": np.diag(np.linspace(0.5, 2, _SIDE)),
+        "identity": identity,
+    }
+    if kind not in kinds:
+        raise ValueError(f"covariance must be one of {list(kinds)}, got {kind!r}")
+    return np.asarray(kinds[kind])
+
+
+def make_three_squares(
+    n: int = 200,
+    *,
+    heterogeneous: bool = False,
+    covariance: str = "envelope_swapped",
+    quantile: float = 0.5,
+    random_state: int | np.random.Generator | None = 0,
+) -> Simulation:
+    """The simulation of partial quantile tensor regression: 50×50 images and two covariates.
+
+    The coefficient is one on three squares. If `heterogeneous`, only the first square is present
+    below level 0.35 and the first two below 0.65, and `X` is uniform and not negative, so that the
+    quantiles rise. `quantile` only selects the `coef` that is returned.
+
+    Each mode's `covariance` is "envelope_swapped" (variance 100 along the signal and 20 elsewhere),
+    "envelope" (the reverse), "autoregressive", "diagonal" or "identity".
+    """
+    rng = np.random.default_rng(random_state)
+    rows, columns = (_square_covariance(covariance, mode) for mode in (0, 1))
+    noise = rng.standard_normal((n, _SIDE, _SIDE))
+    if heterogeneous:
+        # Normal correlations of 2 sin(pi r / 6) become uniform ones of r.
+        sizes = [np.sqrt(np.diag(matrix)) for matrix in (rows, columns)]
+        rows, columns = (
+            2 * np.sin(np.pi / 6 * matrix / np.outer(size, size))
+            for matrix, size in zip((rows, columns), sizes, strict=True)
+        )
+    X = np.linalg.cholesky(rows) @ noise @ np.linalg.cholesky(columns).T
+    if heterogeneous:
+        X = stats.norm.cdf(X) * np.sqrt(12) * np.outer(*sizes)
+
+    levels = rng.uniform(size=n)
+    covariates = np.column_stack([rng.standard_normal(n), rng.integers(0, 2, n)])
+    y = covariates @ [-1, 1] + stats.norm.ppf(levels) + (0 if heterogeneous else 0.5)
+    coef = np.zeros((_SIDE, _SIDE))
+    for square, first in zip(_SQUARES, (0, *_APPEARANCES) if heterogeneous else (0, 0, 0), strict=True):
+        y += X[(..., *square)].sum(axis=(1, 2)) * (levels >= first)
+        coef[square] = quantile >= first
+    return Simulation(X, y, coef, covariates)

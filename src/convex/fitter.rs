@@ -134,11 +134,8 @@ impl<'a> Fitter<'a> {
         let problem = self.prepared.problem(loss, &penalty);
         let (gap, model, tol) =
             (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
-        ensure!(
-            (gap.objective + model.intercept + model.coef.sum() + model.covariate_coef.sum())
-                .is_finite(),
-            "the fit overflowed; bring X, y and the penalties nearer to unit size"
-        );
+        model.check_finite()?;
+        ensure!(gap.objective.is_finite(), "the objective overflowed; lower the penalties");
         let (observations, iterations) = (problem.dim().0, (*iterations).max(1));
         let unpenalised = problem.basis.len() + penalty.free_coordinates().len();
         let interpolates = unpenalised >= observations

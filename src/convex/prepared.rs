@@ -127,16 +127,6 @@ impl Prepared {
     }
 }
 
-fn read_rows(data: &Data, layout: &Layout) -> Result<Array2<f64>> {
-    let (mut rows, mut entries) =
-        (Array2::zeros((data.len(), layout.len())), vec![0.0; data.entries()]);
-    for (position, row) in flat_mut(&mut rows).chunks_mut(layout.len()).enumerate() {
-        data.read(position, &mut entries)?;
-        layout.pack_into(&entries, row);
-    }
-    Ok(rows)
-}
-
 /// With an intercept, centring changes nothing but the conditioning, so it is always done.
 fn dense_design(
     data: &Data,
@@ -144,7 +134,7 @@ fn dense_design(
     weights: &Array1<f64>,
     settings: &Settings,
 ) -> Result<(Design, Array1<f64>, Array1<f64>)> {
-    let mut rows = read_rows(data, layout)?;
+    let mut rows = data.packed_rows(layout)?;
     let centres = if settings.fit_intercept {
         centre(&mut rows, weights)
     } else {
@@ -166,7 +156,7 @@ fn quadratic_design(
     weights: &Array1<f64>,
     standardize: bool,
 ) -> Result<(Design, Array1<f64>, Array1<f64>)> {
-    let mut x = read_rows(data, &Layout::Full(data.shape().to_vec()))?;
+    let mut x = data.packed_rows(&Layout::Full(data.shape().to_vec()))?;
     let (mut centres, mut scales) = (Array1::zeros(x.ncols()), Array1::ones(x.ncols()));
     if standardize {
         centres = centre(&mut x, weights);

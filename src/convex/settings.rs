@@ -1,5 +1,6 @@
 //! The settings of a convex model, with their defaults and their rules.
 
+use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::layout::Layout;
@@ -49,7 +50,7 @@ impl Settings {
     }
 
     /// Checks these settings against the data, and works out the coefficient's layout.
-    pub(crate) fn layout(&self, data: &Data) -> Result<Layout> {
+    pub(crate) fn layout(&self, data: &Data, control: &Control) -> Result<Layout> {
         ensure!(
             self.tol > 0.0 && self.tol < 1.0,
             "tol must lie strictly between 0 and 1, got {}",
@@ -63,12 +64,7 @@ impl Settings {
         );
         let (shape, axes) = (data.shape(), data.shape().len() + 1);
         match self.structure {
-            Structure::Tensor => {
-                ensure!(
-                    axes >= 3,
-                    "X must have shape (n, d1, d2, ...), got {axes} axes; if its rows are flattened, set shape"
-                );
-            }
+            Structure::Tensor => data.expect_tensors()?,
             _ => {
                 ensure!(axes == 2, "X must have shape (n, p), got {axes} axes");
             }
@@ -94,7 +90,7 @@ impl Settings {
             ensure!(weights.iter().all(|&weight| weight >= 0.0), "l1_weights must not be negative");
             mirrored = weights.t() == weights;
         }
-        Ok(if !quadratic && mirrored && data.is_symmetric()? {
+        Ok(if !quadratic && mirrored && data.is_symmetric(control)? {
             Layout::Symmetric(shape[0])
         } else {
             layout

@@ -23,7 +23,7 @@ pub fn fit(
     const RUN: usize = 10;
     let order = ascending(losses)?;
     strengths.check(settings.structure)?;
-    let prepared = Prepared::new(data, &settings.layout(data)?, settings)?;
+    let prepared = Prepared::new(data, &settings.layout(data, control)?, settings)?;
     let levels = strengths.fixed().is_none().then(|| NoiseLevels::new(&prepared));
 
     let fit_level = |fitter: &mut Fitter, loss: Loss| {

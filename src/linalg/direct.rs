@@ -4,7 +4,7 @@
 
 use std::ffi::c_int;
 
-use ndarray::{Array1, Array2, ArrayView2, NdFloat};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, NdFloat, s};
 
 use crate::error::{Error, Result};
 
@@ -17,6 +17,16 @@ unsafe extern "C" {
     fn dsyevd_(
         jobz: &u8, uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, w: *mut f64, work: *mut f64,
         lwork: &c_int, iwork: *mut c_int, liwork: &c_int, info: &mut c_int,
+    );
+    fn dsyevr_(
+        jobz: &u8, range: &u8, uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, vl: &f64, vu: &f64,
+        il: &c_int, iu: &c_int, abstol: &f64, m: &mut c_int, w: *mut f64, z: *mut f64, ldz: &c_int,
+        isuppz: *mut c_int, work: *mut f64, lwork: &c_int, iwork: *mut c_int, liwork: &c_int,
+        info: &mut c_int,
+    );
+    fn dtrmm_(
+        side: &u8, uplo: &u8, trans: &u8, diag: &u8, m: &c_int, n: &c_int, alpha: &f64,
+        a: *const f64, lda: &c_int, b: *mut f64, ldb: &c_int,
     );
     fn dpotrf_(uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, info: &mut c_int);
     fn dtrsv_(uplo: &u8, trans: &u8, diag: &u8, n: &c_int, a: *const f64, lda: &c_int, x: *mut f64, incx: &c_int);
@@ -80,6 +90,30 @@ pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
     }
 }
 
+/// Replaces `a`, which is contiguous in either order, by `upper · a`.
+pub fn multiply_by_upper(upper: &Array2<f64>, mut a: ArrayViewMut2<f64>) {
+    let (n, width) = (order(upper), int(a.ncols()));
+    assert!(a.nrows() == upper.nrows() && a.as_slice_memory_order().is_some());
+    let (side, trans, rows, columns) =
+        if a.is_standard_layout() { (b'R', b'N', width, n) } else { (b'L', b'T', n, width) };
+    // SAFETY: the shapes were checked above, and `a` is contiguous.
+    unsafe {
+        dtrmm_(
+            &side,
+            &b'L',
+            &trans,
+            &b'N',
+            &rows,
+            &columns,
+            &1.0,
+            upper.as_ptr(),
+            &n,
+            a.as_mut_ptr(),
+            &rows.max(1),
+        )
+    }
+}
+
 /// Copies the upper triangle onto the lower.
 pub fn mirror(a: &mut Array2<f64>) {
     const TILE: usize = 32;
@@ -110,6 +144,34 @@ pub fn eigh(symmetric: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
 /// The eigenvalues of a symmetric matrix, ascending.
 pub fn eigenvalues(symmetric: Array2<f64>) -> Result<Array1<f64>> {
     Ok(syevd(b'N', row_major(symmetric))?.0)
+}
+
+/// The eigenvectors of the `count` largest eigenvalues, largest first, as **rows**.
+pub fn leading_eigenvectors(symmetric: Array2<f64>, count: usize) -> Result<Array2<f64>> {
+    let (mut a, mut found, mut info) = (row_major(symmetric.clone()), 0, 0);
+    let (n, size) = (order(&a), a.nrows());
+    assert!((1..=size).contains(&count));
+    // With tied eigenvalues LAPACK may find more than were asked for, so there is room for all.
+    let mut vectors = Array2::zeros((size, size));
+    let (mut values, mut work) = (vec![0.0; size], vec![0.0; 70 * size]);
+    let (mut support, mut iwork) = (vec![0; 2 * size], vec![0; 10 * size]);
+    // SAFETY: `a` and `vectors` are n × n, and the work arrays have the lengths that are passed.
+    unsafe {
+        let (a, w, z) = (a.as_mut_ptr(), values.as_mut_ptr(), vectors.as_mut_ptr());
+        let (first, lwork, liwork) = (n + 1 - int(count), int(work.len()), int(iwork.len()));
+        let (support, work, iwork) = (support.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
+        dsyevr_(
+            &b'V', &b'I', &b'L', &n, a, &n, &0.0, &0.0, &first, &n, &0.0, &mut found, w, z, &n,
+            support, work, &lwork, iwork, &liwork, &mut info,
+        );
+    }
+    // Bisection can also fail on a tight cluster, which the full decomposition resolves.
+    let ascending = if info == 0 && found == int(count) {
+        vectors.slice_move(s![..count, ..])
+    } else {
+        eigh(symmetric)?.1
+    };
+    Ok(ascending.slice(s![..;-1, ..]).slice(s![..count, ..]).as_standard_layout().into_owned())
 }
 
 fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
@@ -148,7 +210,7 @@ impl Cholesky {
     /// `U`, with zeros below its diagonal.
     pub fn into_upper(mut self) -> Array2<f64> {
         for (i, mut row) in self.0.rows_mut().into_iter().enumerate() {
-            row.slice_mut(ndarray::s![..i]).fill(0.0);
+            row.slice_mut(s![..i]).fill(0.0);
         }
         self.0
     }

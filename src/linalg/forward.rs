@@ -103,14 +103,20 @@ routines! {
     dgemm(transa transb m n k alpha a lda b ldb beta c ldc);
     sgemm(transa transb m n k alpha a lda b ldb beta c ldc);
     dsyrk(uplo trans n k alpha a lda beta c ldc);
+    dtrmm(side uplo transa diag m n alpha a lda b ldb);
     dtrsv(uplo trans diag n a lda x incx);
     strsv(uplo trans diag n a lda x incx);
     dpotrf(uplo n a lda info);
     dsyevd(jobz uplo n a lda w work lwork iwork liwork info);
+    dsyevr(jobz range uplo n a lda vl vu il iu abstol m w z ldz isuppz work lwork iwork liwork info);
     dgesdd(jobz m n a lda s u ldu vt ldvt work lwork iwork info);
     dgesvd(jobu jobvt m n a lda s u ldu vt ldvt work lwork info);
     dgetrf(m n a lda ipiv info);
     dgetri(n a lda ipiv work lwork info);
+    dgeqrf(m n a lda tau work lwork info);
+    dorgqr(m n k a lda tau work lwork info);
+    dgelqf(m n a lda tau work lwork info);
+    dorglq(m n k a lda tau work lwork info);
 }
 
 // SciPy has no CBLAS, so the routines below translate it. A row-major matrix is the transpose of

@@ -7,9 +7,12 @@ mod dlopen;
 pub mod forward;
 pub mod vector;
 
-pub use direct::{Cholesky, Real, add_gram, eigenvalues, eigh, gram, mirror, row_major};
+pub use direct::{
+    Cholesky, Real, add_gram, eigenvalues, eigh, gram, leading_eigenvectors, mirror,
+    multiply_by_upper, row_major,
+};
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2};
-use ndarray_linalg::{InverseInto, JobSvd, SVD, SVDDC};
+use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
 
 use crate::error::{Error, Result};
 
@@ -56,6 +59,14 @@ pub fn svd(a: ArrayView2<f64>) -> Result<Svd> {
 /// The singular values, descending.
 pub fn singular_values(a: ArrayView2<f64>) -> Result<Array1<f64>> {
     Ok(a.as_standard_layout().svd(false, false).map_err(failed)?.1)
+}
+
+/// The thin QR decomposition of a matrix with no more columns than rows.
+pub fn qr(a: Array2<f64>) -> Result<(Array2<f64>, Array2<f64>)> {
+    // ndarray-linalg wants the strides of a fresh array, even along an axis of length one.
+    let fresh = Array2::from_shape_vec(a.dim(), a.iter().copied().collect()).expect("same size");
+    let (orthonormal, triangle): (_, Array2<f64>) = fresh.qr_into().map_err(failed)?;
+    Ok((orthonormal, row_major(triangle)))
 }
 
 /// The inverse of a square matrix, or `None` if it is singular.

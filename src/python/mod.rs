@@ -2,6 +2,7 @@
 
 mod arrays;
 mod convex;
+mod factor;
 mod model;
 mod operators;
 mod parameters;
@@ -14,6 +15,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     runtime::bind_scipy(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     convex::register(module)?;
+    factor::register(module)?;
     model::register(module)?;
     operators::register(module)
 }

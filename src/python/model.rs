@@ -30,8 +30,12 @@ pub fn attributes<'py>(
         fitted.set_item("centre_", centre.to_pyarray(py))?;
         fitted.set_item("centred_coef_", model.coef.to_pyarray(py))?;
     }
-    let describe =
-        |warning: &Warning| (matches!(warning, Warning::NotConverged { .. }), warning.to_string());
+    let describe = |warning: &Warning| {
+        (
+            matches!(warning, Warning::NotConverged { .. } | Warning::StillFalling(_)),
+            warning.to_string(),
+        )
+    };
     fitted.set_item("warnings", warnings.iter().map(describe).collect::<Vec<_>>())?;
     Ok(fitted)
 }

@@ -12,6 +12,10 @@ use crate::{Loss, Split};
 pub struct Parameters<'py>(Bound<'py, PyDict>);
 
 impl<'py> Parameters<'py> {
+    pub fn py(&self) -> Python<'py> {
+        self.0.py()
+    }
+
     /// `None` if the estimator has no such parameter, or its value is `None` or one of `words`.
     pub fn unless<T: FromPyObjectOwned<'py>>(
         &self,

@@ -38,6 +38,8 @@ class Regressor(RegressorMixin, BaseEstimator):
     """A model `intercept_ + <coef_, X_i> + covariates_i . covariate_coef_` at one or more levels."""
 
     _structure: ClassVar[str] = "tensor"
+    # Parameters that the user cannot set.
+    _fixed: ClassVar[Attributes] = {}
     # Attributes whose size differs between levels, and which become lists.
     _ragged: ClassVar[tuple[str, ...]] = ()
 
@@ -59,7 +61,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
         arrays = x, as_vector(y, "y"), weights, z
         splits = partial(split_rows, getattr(self, "cv", None), x, arrays[1], groups)
-        parameters = vars(self) | {"structure": self._structure, "splits": splits}
+        parameters = vars(self) | self._fixed | {"structure": self._structure, "splits": splits}
         with single_threaded_blas():
             fits = routine(parameters, arrays, effective_n_jobs(self.n_jobs))
         notes = [note for fit in fits for note in fit.pop("warnings")]
@@ -71,7 +73,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             delattr(self, name)
         validate_data(self, X, skip_check_array=True)
         quantile = getattr(self, "quantile", 0.5)
-        self._objective = {"loss": getattr(self, "loss", "quantile"), "quantile": np.copy(quantile)}
+        self._objective = {"loss": parameters["loss"], "quantile": np.copy(quantile)}
         self._covariate_names = _column_names(covariates)
         vars(self).update(self._stack(fits) if np.ndim(quantile) else fits[0])
         return self

@@ -121,7 +121,7 @@ pub fn cross_validate(
 ) -> Result<Vec<Selection>> {
     let order = ascending(losses)?;
     search.check(settings)?;
-    let whole = Prepared::new(data, &settings.layout(data)?, settings)?;
+    let whole = Prepared::new(data, &settings.layout(data, control)?, settings)?;
     let folds = Fold::all(data, splits)?;
     let mut fitter = Fitter::new(&whole, settings, control);
     let mut levels = order
@@ -191,12 +191,11 @@ fn try_recipes(
             let Some(fold) = fold else {
                 return Ok((follow(recipes, whole, settings, control, rough)?, Vec::new()));
             };
-            let (prepared, predict) =
-                (Prepared::new(&fold.train, &whole.layout, settings)?, fold.predictor()?);
+            let prepared = Prepared::new(&fold.train, &whole.layout, settings)?;
             Ok((
                 Vec::new(),
                 follow(recipes, &prepared, settings, control, |fitter, loss, alphas| {
-                    Ok(predict(&rough(fitter, loss, alphas)?))
+                    fold.predict(&rough(fitter, loss, alphas)?)
                 })?,
             ))
         })?;

@@ -31,7 +31,8 @@ pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution>
     let mut best = Solution { iterations: 0, ..start.clone() };
     best.primal.penalty = problem.penalty.value(&start.primal.coef)?;
     let mut gap = problem.gap(&best.primal, &best.dual);
-    let mut objective = gap.robust_objective.max(problem.loss.value(1e-9 * problem.response.spread));
+    let mut objective =
+        gap.robust_objective.max(problem.loss.value(1e-9 * problem.response.spread));
     let mut iterate = Iterate::new(problem, &start.primal, objective)?;
     let last = stop.max_iter.min(MAX_ITERATIONS);
     for iteration in 1..=last {

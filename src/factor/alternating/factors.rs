@@ -1,0 +1,204 @@
+//! A coefficient in CP or Tucker form, and the block that each of its parts gives.
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
+
+use super::block::Block;
+use crate::control::Control;
+use crate::data::Data;
+use crate::error::Result;
+use crate::factor::pass::Pass;
+use crate::linalg::vector::{flat, flat_mut};
+use crate::linalg::{self};
+use crate::tensor::{mode_product, tucker_expand, unfold, views};
+
+/// The form of a low-rank coefficient.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Decomposition {
+    /// A sum of outer products. The penalties act on each product, so rescaling cannot evade them.
+    Cp,
+    /// A core with orthonormal factors. The lasso acts on the core, and the fused penalty on the factors.
+    Tucker,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Penalties {
+    pub l1: f64,
+    pub fused: f64,
+}
+
+/// `core ×₁ W₁ … ×ₘ Wₘ`. A CP core has ones on its diagonal and never changes.
+#[derive(Clone)]
+pub struct Factors {
+    pub form: Decomposition,
+    pub core: ArrayD<f64>,
+    pub factors: Vec<Array2<f64>>,
+}
+
+fn length(column: ArrayView1<f64>) -> f64 {
+    column.fold(0.0, |sum, entry| sum + entry.abs())
+}
+
+fn roughness(column: ArrayView1<f64>) -> f64 {
+    column.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs()).sum()
+}
+
+impl Factors {
+    pub fn cp(factors: Vec<Array2<f64>>) -> Self {
+        let (rank, order) = (factors[0].ncols(), factors.len());
+        let mut core = ArrayD::zeros(vec![rank; order]);
+        (0..rank).for_each(|r| core[vec![r; order].as_slice()] = 1.0);
+        Self { form: Decomposition::Cp, core, factors }
+    }
+
+    pub fn coef(&self) -> Result<ArrayD<f64>> {
+        tucker_expand(self.core.view(), &views(&self.factors))
+    }
+
+    /// One for each factor, and then one for a Tucker core.
+    pub fn blocks(&self) -> usize {
+        self.factors.len() + usize::from(self.form == Decomposition::Tucker)
+    }
+
+    pub fn penalty(&self, Penalties { l1, fused }: Penalties) -> f64 {
+        if self.form == Decomposition::Tucker {
+            return l1 * self.core.abs().sum()
+                + fused
+                    * self
+                        .factors
+                        .iter()
+                        .flat_map(|factor| factor.columns())
+                        .map(roughness)
+                        .sum::<f64>();
+        }
+        // The product rule gives ‖B_r‖₁ and its total variation from those of its vectors.
+        let component = |r: usize| {
+            let (size, variation) = self.factors.iter().map(|factor| factor.column(r)).fold(
+                (1.0, 0.0),
+                |(size, variation), column| {
+                    (size * length(column), variation * length(column) + size * roughness(column))
+                },
+            );
+            l1 * size + fused * variation
+        };
+        (0..self.factors[0].ncols()).map(component).sum()
+    }
+
+    pub fn block(
+        &mut self,
+        index: usize,
+        data: &Data,
+        penalties: Penalties,
+        control: &Control,
+    ) -> Result<Block> {
+        if index == self.factors.len() {
+            let cores = Pass { projections: vec![self.factors.clone()], ..Pass::default() }
+                .run(data, control)?
+                .cores
+                .remove(0);
+            let size = self.core.len();
+            let features = Array2::from_shape_vec((data.len(), size), cores)
+                .expect("one core for each observation")
+                .reversed_axes();
+            return Ok(Block {
+                features,
+                values: self.core.flatten().into_owned(),
+                lasso: Array1::from_elem(size, penalties.l1),
+                fused: Array1::zeros(size),
+            });
+        }
+        let (size, rank) = self.factors[index].dim();
+        let mut lasso = Array2::zeros((rank, size));
+        if self.form == Decomposition::Cp {
+            lasso.assign(
+                &(self.gather_scale(index) * penalties.fused + penalties.l1).insert_axis(Axis(1)),
+            );
+        }
+        let mut fused = Array2::from_elem((rank, size), penalties.fused);
+        fused.slice_mut(s![.., size - 1]).fill(0.0);
+        let vector = |matrix: ArrayView2<f64>| matrix.flatten().into_owned();
+        Ok(Block {
+            features: self.features(index, data, control)?,
+            values: vector(self.factors[index].t()),
+            lasso: vector(lasso.view()),
+            fused: vector(fused.view()),
+        })
+    }
+
+    /// Scales the other CP factors' columns to unit l1 norm, and returns each component's roughness in them.
+    fn gather_scale(&mut self, mode: usize) -> Array1<f64> {
+        let mut roughnesses = Array1::zeros(self.factors[mode].ncols());
+        for (other, r) in (0..self.factors.len())
+            .filter(|&other| other != mode)
+            .flat_map(|other| (0..self.core.shape()[0]).map(move |r| (other, r)))
+            .collect::<Vec<_>>()
+        {
+            let size = length(self.factors[other].column(r));
+            self.factors[other]
+                .column_mut(r)
+                .mapv_inplace(|entry| if size > 0.0 { entry / size } else { 0.0 });
+            self.factors[mode].column_mut(r).mapv_inplace(|entry| entry * size);
+            roughnesses[r] += roughness(self.factors[other].column(r));
+        }
+        roughnesses
+    }
+
+    /// For each entry of one factor, every observation's contraction with the rest of the coefficient.
+    fn features(&self, mode: usize, data: &Data, control: &Control) -> Result<Array2<f64>> {
+        let mut others = self.factors.iter().enumerate().filter(|&(other, _)| other != mode);
+        let rest = others.try_fold(self.core.clone(), |tensor, (other, factor)| {
+            mode_product(tensor.view(), factor.view(), other)
+        })?;
+        let rest = unfold(rest.view(), mode)?;
+        let ((size, rank), after) =
+            (self.factors[mode].dim(), data.shape()[mode + 1..].iter().product::<usize>());
+        let (mut features, mut buffer) =
+            (Array2::zeros((data.len(), rank * size)), vec![0.0; data.entries()]);
+        control.check()?;
+        for (position, row) in flat_mut(&mut features).chunks_mut(rank * size).enumerate() {
+            let (entries, mut target) = (
+                data.reread(position, &mut buffer),
+                ArrayViewMut2::from_shape((rank, size), row).expect("one row"),
+            );
+            if after == 1 {
+                general_mat_mul(
+                    1.0,
+                    &rest,
+                    &ArrayView2::from_shape((rest.ncols(), size), entries)
+                        .expect("one observation"),
+                    0.0,
+                    &mut target,
+                );
+                continue;
+            }
+            for (slab, weights) in
+                entries.chunks(size * after).zip(rest.axis_chunks_iter(Axis(1), after))
+            {
+                general_mat_mul(
+                    1.0,
+                    &weights,
+                    &ArrayView2::from_shape((size, after), slab).expect("one slab").t(),
+                    1.0,
+                    &mut target,
+                );
+            }
+        }
+        Ok(features.t().as_standard_layout().into_owned())
+    }
+
+    pub fn accept(&mut self, index: usize, values: &Array1<f64>) -> Result<()> {
+        let Some(factor) = self.factors.get_mut(index) else {
+            self.core =
+                ArrayD::from_shape_vec(self.core.shape(), values.to_vec()).expect("a whole core");
+            return Ok(());
+        };
+        let dim = factor.t().dim();
+        factor.assign(&ArrayView2::from_shape(dim, flat(values)).expect("a whole factor").t());
+        if self.form == Decomposition::Tucker {
+            let (orthonormal, triangle) = linalg::qr(factor.clone())?;
+            (*factor, self.core) =
+                (orthonormal, mode_product(self.core.view(), triangle.view(), index)?);
+        }
+        Ok(())
+    }
+}

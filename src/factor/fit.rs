@@ -1,0 +1,116 @@
+//! What the factor models take and return.
+
+use ndarray::{Array1, Array2, ArrayD};
+
+use crate::data::Data;
+use crate::error::{Result, ensure};
+use crate::folds::Split;
+use crate::loss::Loss;
+use crate::model::Model;
+use crate::warning::Warning;
+
+/// How the rank of each mode is set.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ranks {
+    /// One for each mode, or one for them all.
+    Fixed(Vec<usize>),
+    /// Where the signal's eigenvalues fall most steeply, up to `max_rank`.
+    EigenvalueRatio {
+        /// A larger one lets a ratio of two noise eigenvalues win.
+        max_rank: usize,
+    },
+    /// By the held-out loss.
+    CrossValidated,
+}
+
+/// What every factor model is given.
+#[derive(Clone, Copy)]
+pub struct Task<'a, 'x> {
+    /// `X` has two or more modes.
+    pub data: &'a Data<'x>,
+    /// One model is fitted for each.
+    pub losses: &'a [Loss],
+    /// Whether to fit a constant.
+    pub fit_intercept: bool,
+    /// Used only if something is cross-validated.
+    pub splits: &'a [Split],
+}
+
+impl Task<'_, '_> {
+    pub(super) fn check(&self) -> Result<()> {
+        crate::loss::ascending(self.losses)?;
+        self.data.expect_tensors()?;
+        let (observations, unknowns) = (self.data.len(), 2 + self.data.covariates.ncols());
+        ensure!(
+            observations > unknowns,
+            "a factor model needs more than {unknowns} observations, got n_samples = {observations}"
+        );
+        Ok(())
+    }
+
+    /// Checks fixed ranks, and gives one for each mode.
+    pub(super) fn mode_ranks(&self, ranks: &[usize]) -> Result<Vec<usize>> {
+        let shape = self.data.shape();
+        ensure!(
+            ranks.len() == 1 || ranks.len() == shape.len(),
+            "ranks must hold one number for each mode of {shape:?}, got {ranks:?}"
+        );
+        let all: Vec<usize> = ranks.iter().copied().cycle().take(shape.len()).collect();
+        ensure!(
+            all.iter().zip(shape).all(|(rank, size)| (1..=*size).contains(rank)),
+            "ranks must lie between 1 and {shape:?}, got {ranks:?}"
+        );
+        Ok(all)
+    }
+}
+
+/// How many slopes `data` can bear: with the intercept and the covariates, fewer than its rows.
+pub(super) fn room(data: &Data) -> usize {
+    data.len().saturating_sub(2 + data.covariates.ncols())
+}
+
+/// A model whose coefficient is built from one factor for each mode.
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// For symmetric matrices, its coefficient is the symmetric part of what the factors give.
+    pub model: Model,
+    /// Each has a row for every index of its mode.
+    pub factors: Vec<Array2<f64>>,
+    /// The coefficient is `core ×₁ W₁ … ×ₘ Wₘ`.
+    pub core: ArrayD<f64>,
+    /// Set if the factors were fitted in turn.
+    pub sweeps: Option<Sweeps>,
+    /// The held-out loss in each fold, if anything was cross-validated.
+    pub fold_losses: Option<Array1<f64>>,
+    /// Empty if all is well.
+    pub warnings: Vec<Warning>,
+}
+
+/// The outcome of fitting the factors in turn.
+#[derive(Debug, Clone, Copy)]
+pub struct Sweeps {
+    /// The strength of the lasso.
+    pub alpha_l1: f64,
+    /// The strength of the fused penalty.
+    pub alpha_fused: f64,
+    /// The weighted mean loss plus the penalties. The problem is not convex, so there is no bound.
+    pub objective: f64,
+    /// How many sweeps over the factors were made.
+    pub count: usize,
+}
+
+impl Fit {
+    pub(super) fn new(model: Model, factors: Vec<Array2<f64>>, core: ArrayD<f64>) -> Self {
+        Self { model, factors, core, sweeps: None, fold_losses: None, warnings: Vec::new() }
+    }
+
+    /// The last step before a fit goes to the user.
+    pub(super) fn finished(mut self, data: &Data, loss: Loss, symmetric: bool) -> Result<Self> {
+        self.model.check_finite()?;
+        if symmetric {
+            self.model.coef = (&self.model.coef + &self.model.coef.t()) / 2.0;
+        }
+        self.warnings.extend(Warning::for_level(loss, data.effective_size()));
+        Ok(self)
+    }
+}

@@ -1,0 +1,149 @@
+//! Partial quantile tensor regression and tensor envelope partial least squares.
+
+use super::alternating::{self, Decomposition, Options};
+use super::directions::Variant;
+use super::fit::{Fit, Ranks, Task};
+use super::reduction::Reduction;
+use crate::control::Control;
+use crate::error::{Result, ensure};
+use crate::folds::Contest;
+
+/// The authors' limit on cross-validated ranks.
+const MOST_RANK: usize = 11;
+/// A refit reads `X` thousands of times, so it is not tried on more entries than this.
+const MOST_ENTRIES_TO_REFIT: usize = 1 << 25;
+
+/// Reduces `X` to a small core along the directions that vary with the response, and regresses on it.
+///
+/// With `refine` and cross-validated ranks it also tries Tucker fits from that start, and keeps one
+/// if its held-out loss is lower. `X` is read in chunks and never copied.
+pub fn partial(
+    task: Task,
+    variant: Variant,
+    ranks: &Ranks,
+    refine: bool,
+    control: &Control,
+) -> Result<Vec<Fit>> {
+    let mut reduction = Reduction::new(task, variant, *ranks == Ranks::CrossValidated, control)?;
+    let levels = 0..task.losses.len();
+    let fits = match ranks {
+        Ranks::CrossValidated => levels
+            .map(|level| cross_validate(&mut reduction, level, refine))
+            .collect::<Result<_>>()?,
+        Ranks::Fixed(ranks) => {
+            let ranks = task.mode_ranks(ranks)?;
+            ensure!(
+                reduction.allows(&ranks),
+                "ranks {ranks:?} leave no fewer unknowns than the {} observations",
+                task.data.len()
+            );
+            fit_at(&mut reduction, vec![ranks; levels.len()])?
+        }
+        &Ranks::EigenvalueRatio { max_rank } => {
+            let ranks = levels
+                .map(|level| ratio_ranks(&reduction, level, max_rank))
+                .collect::<Result<_>>()?;
+            fit_at(&mut reduction, ranks)?
+        }
+    };
+    fits.into_iter()
+        .zip(task.losses)
+        .map(|(fit, &loss): (Fit, _)| fit.finished(task.data, loss, reduction.symmetric))
+        .collect()
+}
+
+/// Fits each level at its own ranks.
+fn fit_at(reduction: &mut Reduction, ranks: Vec<Vec<usize>>) -> Result<Vec<Fit>> {
+    let largest: Vec<usize> = (0..ranks[0].len())
+        .map(|mode| ranks.iter().map(|ranks| ranks[mode]).max().unwrap_or(1))
+        .collect();
+    reduction.reach(&largest)?;
+    reduction.control.map(ranks.iter().enumerate().collect(), |(level, ranks)| {
+        reduction.fit(reduction.whole(), level, ranks)
+    })
+}
+
+pub(super) fn ratio_ranks(
+    reduction: &Reduction,
+    level: usize,
+    max_rank: usize,
+) -> Result<Vec<usize>> {
+    ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
+    let data = reduction.task.data;
+    let root =
+        (data.effective_size() - data.covariates.ncols() as f64).max(1.0).sqrt().round() as usize;
+    let counts: Vec<usize> = data
+        .shape()
+        .iter()
+        .map(|&size| root.min(size).min(data.entries() / size).min(max_rank.saturating_add(1)))
+        .collect();
+    let mut ranks = reduction.signals(level).eigenvalue_ratio_ranks(&counts)?;
+    while !reduction.allows(&ranks) {
+        let largest = ranks.iter().copied().max().unwrap_or(1);
+        ranks.iter_mut().for_each(|rank| *rank = (*rank).min(largest - 1));
+    }
+    Ok(ranks)
+}
+
+/// Tries equal ranks until they stop paying, and then moves one mode at a time.
+fn cross_validate(reduction: &mut Reduction, level: usize, refine: bool) -> Result<Fit> {
+    let (Task { data, losses, .. }, symmetric) = (reduction.task, reduction.symmetric);
+    let mut contest = Contest::new(losses[level]);
+    let mut enter = |contest: &mut Contest<Vec<usize>>, ranks: Vec<usize>| {
+        if contest.has_tried(&ranks)
+            || ranks.iter().any(|&rank| rank > MOST_RANK)
+            || !reduction.allows(&ranks)
+        {
+            return Ok(false);
+        }
+        reduction.reach(&ranks)?;
+        Ok(contest.enter(reduction.held_out(level, &ranks)?, ranks, &reduction.folds))
+    };
+    let mut misses = 0;
+    for rank in 1..=MOST_RANK {
+        misses = if enter(&mut contest, data.shape().iter().map(|&size| size.min(rank)).collect())?
+        {
+            0
+        } else {
+            misses + 1
+        };
+        if misses == 3 {
+            break;
+        }
+    }
+    ensure!(
+        contest.winner().is_some(),
+        "the training folds are too small for any ranks; use fewer folds or fixed ranks"
+    );
+    // Symmetric matrices keep one rank.
+    let mut improved = !symmetric;
+    while std::mem::take(&mut improved) {
+        let centre = contest.winner().cloned().unwrap_or_default();
+        for (step, mode) in
+            [-1, 1].into_iter().flat_map(|step| (0..centre.len()).map(move |mode| (step, mode)))
+        {
+            let mut ranks = centre.clone();
+            ranks[mode] = ranks[mode].saturating_add_signed(step);
+            improved |= enter(&mut contest, ranks)?;
+        }
+    }
+
+    let ranks = contest.winner().cloned().unwrap_or_default();
+    let plain = Fit {
+        fold_losses: contest.fold_losses(),
+        ..reduction.fit(reduction.whole(), level, &ranks)?
+    };
+    if !refine || data.len() * data.entries() > MOST_ENTRIES_TO_REFIT {
+        return Ok(plain);
+    }
+    let options = Options { alpha_l1: Some(0.0), ..Options::default() };
+    let refit = alternating::search(
+        reduction,
+        level,
+        Decomposition::Tucker,
+        None,
+        &options,
+        contest.into_rival(),
+    )?;
+    Ok(refit.unwrap_or(plain))
+}

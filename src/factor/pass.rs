@@ -1,0 +1,208 @@
+//! One pass over `X`: everything that the partial methods need from it, as sums over chunks of
+//! observations. Chunks are independent, so any engine may run them and add the results in order.
+
+use std::ops::Range;
+
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, Axis, s};
+
+use crate::control::Control;
+use crate::data::Data;
+use crate::error::{Result, reserve};
+use crate::linalg::vector::{flat, flat_mut};
+use crate::linalg::{self};
+use crate::tensor::{tucker_project, views};
+
+/// Entries of `X` held at a time, few enough to stay in cache.
+const CHUNK: usize = 1 << 15;
+/// Runs of chunks that go to threads. The number is fixed, so that sums do not depend on the threads.
+const SEGMENTS: usize = 4;
+
+/// Asks for `Σ w_i A_i A_iᵀ`, where `A_i` unfolds `X_i − centre` after whitening its other modes.
+pub struct Scatter {
+    /// One for each observation.
+    pub weights: Array1<f64>,
+    /// Flat.
+    pub centre: Array1<f64>,
+    /// For each mode, an upper triangular matrix to multiply it by first.
+    pub whiteners: Vec<Option<Array2<f64>>>,
+    /// The modes to unfold along.
+    pub modes: Vec<usize>,
+}
+
+/// What to compute in one pass.
+#[derive(Default)]
+pub struct Pass {
+    /// Each row `c`, with one entry for each observation, asks for `Σ c_i X_i`.
+    pub combinations: Array2<f64>,
+    /// Scatter matrices.
+    pub scatters: Vec<Scatter>,
+    /// Each asks for the core of every observation in these factors.
+    pub projections: Vec<Vec<Array2<f64>>>,
+}
+
+/// The answers to a [`Pass`], for some of the observations.
+pub struct Sums {
+    /// One flat tensor in each row.
+    pub combinations: Array2<f64>,
+    /// For each scatter and each of its modes, the upper triangle.
+    pub scatters: Vec<Vec<Array2<f64>>>,
+    /// For each projection, the flat cores end to end.
+    pub cores: Vec<Vec<f64>>,
+}
+
+impl Sums {
+    /// Adds the sums of the observations that come next.
+    pub fn absorb(mut self, next: Self) -> Self {
+        self.combinations += &next.combinations;
+        self.scatters
+            .iter_mut()
+            .flatten()
+            .zip(next.scatters.iter().flatten())
+            .for_each(|(total, part)| *total += part);
+        self.cores.iter_mut().zip(next.cores).for_each(|(cores, more)| cores.extend(more));
+        self
+    }
+}
+
+impl Pass {
+    pub(crate) fn run(&self, data: &Data, control: &Control) -> Result<Sums> {
+        let squares: f64 = self
+            .scatters
+            .iter()
+            .flat_map(|scatter| &scatter.modes)
+            .map(|&k| (data.shape()[k] as f64).powi(2))
+            .sum();
+        let sums = (self.combinations.nrows() + 4) as f64 * data.entries() as f64 + squares;
+        reserve(
+            SEGMENTS as f64 * sums,
+            "a pass over X",
+            "use smaller tensors, or fewer levels or folds",
+        )?;
+        let length = data.len().div_ceil(SEGMENTS).max(CHUNK / data.entries());
+        let segments = (0..data.len())
+            .step_by(length)
+            .map(|start| start..data.len().min(start + length))
+            .collect();
+        let parts = control.map(segments, |rows| {
+            self.on_rows(data.shape(), rows, |i, entries| {
+                control.check().and(data.read(i, entries))
+            })
+        })?;
+        Ok(parts.into_iter().reduce(Sums::absorb).expect("there are observations"))
+    }
+
+    /// The sums over `rows`. `read` writes an observation, of the given `shape`, in row-major order.
+    pub fn on_rows(
+        &self,
+        shape: &[usize],
+        rows: Range<usize>,
+        read: impl Fn(usize, &mut [f64]) -> Result<()>,
+    ) -> Result<Sums> {
+        linalg::ready()?;
+        let entries: usize = shape.iter().product();
+        let zeros = |scatter: &Scatter| {
+            scatter.modes.iter().map(|&k| Array2::zeros((shape[k], shape[k]))).collect()
+        };
+        let mut sums = Sums {
+            combinations: Array2::zeros((self.combinations.nrows(), entries)),
+            scatters: self.scatters.iter().map(zeros).collect(),
+            cores: vec![Vec::new(); self.projections.len()],
+        };
+        let step = CHUNK.div_ceil(entries).min(rows.len().max(1));
+        let (mut buffer, mut scratch) = (Array2::zeros((step, entries)), vec![0.0; step * entries]);
+        for start in rows.clone().step_by(step) {
+            let range = start..rows.end.min(start + step);
+            let mut chunk = buffer.slice_mut(s![..range.len(), ..]);
+            flat_mut(&mut chunk)
+                .chunks_mut(entries)
+                .zip(range.clone())
+                .try_for_each(|(row, i)| read(i, row))?;
+            if !self.combinations.is_empty() {
+                add_combinations(
+                    &mut sums.combinations,
+                    self.combinations.slice(s![.., range.clone()]),
+                    chunk.view(),
+                );
+            }
+            for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
+                scatter.add(
+                    shape,
+                    chunk.view(),
+                    &flat(&scatter.weights)[range.clone()],
+                    &mut scratch,
+                    totals,
+                );
+            }
+            let tensors = ArrayViewD::from_shape([&[range.len()], shape].concat(), flat(&chunk))
+                .expect("whole observations");
+            for (factors, cores) in self.projections.iter().zip(&mut sums.cores) {
+                cores.extend(flat(&tucker_project(tensors.view(), &views(factors))?));
+            }
+        }
+        Ok(sums)
+    }
+}
+
+fn add_combinations(totals: &mut Array2<f64>, factors: ArrayView2<f64>, chunk: ArrayView2<f64>) {
+    if chunk.nrows() >= 8 {
+        return general_mat_mul(1.0, &factors, &chunk, 1.0, totals);
+    }
+    // A matrix product this thin spends its time on packing.
+    for (mut total, factors) in totals.outer_iter_mut().zip(factors.outer_iter()) {
+        factors
+            .iter()
+            .zip(chunk.outer_iter())
+            .for_each(|(&factor, row)| total.scaled_add(factor, &row));
+    }
+}
+
+impl Scatter {
+    /// The observations' axis is moved to just before the last mode. Every unfolding is then a few
+    /// wide slabs, however small the tensors are.
+    fn add(
+        &self,
+        shape: &[usize],
+        chunk: ArrayView2<f64>,
+        weights: &[f64],
+        scratch: &mut [f64],
+        totals: &mut [Array2<f64>],
+    ) {
+        let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
+        let (count, last) = (members.len(), shape.len() - 1);
+        let scratch = &mut scratch[..count * chunk.ncols()];
+        for (slot, &i) in members.iter().enumerate() {
+            let (root, row) = (weights[i].sqrt(), chunk.index_axis(Axis(0), i));
+            let fibres = flat(&row).chunks(shape[last]).zip(flat(&self.centre).chunks(shape[last]));
+            for ((fibre, centre), target) in
+                fibres.zip(scratch.chunks_mut(shape[last]).skip(slot).step_by(count))
+            {
+                target
+                    .iter_mut()
+                    .zip(fibre)
+                    .zip(centre)
+                    .for_each(|((entry, x), centre)| *entry = root * (x - centre));
+            }
+        }
+        let mut for_each_slab = |mode: usize, work: &mut dyn FnMut(ArrayViewMut2<f64>)| {
+            let width = if mode == last {
+                scratch.len() / shape[last]
+            } else {
+                count * shape[mode + 1..].iter().product::<usize>()
+            };
+            for slab in scratch.chunks_mut((shape[mode] * width).max(1)) {
+                let dim = if mode == last { (width, shape[mode]) } else { (shape[mode], width) };
+                let slab = ArrayViewMut2::from_shape(dim, slab).expect("a whole slab");
+                work(if mode == last { slab.reversed_axes() } else { slab });
+            }
+        };
+        for (mode, whitener) in self.whiteners.iter().enumerate() {
+            if let Some(whitener) = whitener {
+                for_each_slab(mode, &mut |slab| linalg::multiply_by_upper(whitener, slab));
+            }
+        }
+        for (&mode, total) in self.modes.iter().zip(totals) {
+            for_each_slab(mode, &mut |slab| linalg::add_gram(total, slab.view()));
+        }
+    }
+}
