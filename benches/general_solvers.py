@@ -10,12 +10,12 @@ from collections.abc import Iterator
 
 import cvxpy as cp
 import numpy as np
+from quantensor.datasets import make_quadratic
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
 from benches.timing import geometric_mean, print_header, print_row, timed
-from quantensor.datasets import make_quadratic
 from tests.reference.convex import Objective, Problem
 from tests.support import fit
 

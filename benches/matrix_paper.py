@@ -13,11 +13,6 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
-from sklearn.ensemble import HistGradientBoostingRegressor
-
-from benches import real_data
-from benches.real_data import LEVELS
-from benches.timing import geometric_mean, print_header, print_row, timed
 from quantensor import (
     LinearQuantileRegressor,
     QuadraticRegressor,
@@ -26,6 +21,11 @@ from quantensor import (
     SparseLowRankRegressorCV,
 )
 from quantensor.datasets import make_quadratic
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from benches import real_data
+from benches.real_data import LEVELS
+from benches.timing import geometric_mean, print_header, print_row, timed
 
 SIZES = (30, 50, 70)
 AS_PUBLISHED = {"refine": False, "fit_intercept": False, "standardize": False}
@@ -93,7 +93,9 @@ def table_1(args: argparse.Namespace) -> None:
     for noise in "normal", "t3":
         for name, model in MODELS.items():
             median, mean = (
-                by_size(errors(args, model | {"loss": loss}, p=p, noise=noise).mean() for p in SIZES)
+                by_size(
+                    errors(args, model | {"loss": loss}, p=p, noise=noise).mean() for p in SIZES
+                )
                 for loss in ("quantile", "squared_error")
             )
             published = TABLE_1.get((noise, name), ("", ""))
@@ -113,14 +115,18 @@ def ratio_table(args: argparse.Namespace, tasks: Any, models: dict[str, Any], ra
     print_header("Task", *(f"{top} / {bottom}" for top, bottom in ratios))
     rows = []
     for task in tasks:
-        loss = {k: real_data.held_out_losses(task, m, args.splits, args.jobs) for k, m in models.items()}
+        loss = {
+            k: real_data.held_out_losses(task, m, args.splits, args.jobs) for k, m in models.items()
+        }
         rows.append([geometric_mean(loss[top] / loss[bottom]) for top, bottom in ratios])
         print_row(task.name, *rows[-1])
     print_row("geometric mean", *map(geometric_mean, zip(*rows, strict=True)))
 
 
 def table_3(args: argparse.Namespace) -> None:
-    print("\nPublished, both / lasso:", by_size(geometric_mean(np.divide(b, a)) for a, b in TABLE_3))
+    print(
+        "\nPublished, both / lasso:", by_size(geometric_mean(np.divide(b, a)) for a, b in TABLE_3)
+    )
     models = {
         "lasso": partial(QuadraticRegressorCV, refine=False, alpha_nuclear=0),
         "both": partial(QuadraticRegressorCV, refine=False),
@@ -129,7 +135,12 @@ def table_3(args: argparse.Namespace) -> None:
         "linear": LinearQuantileRegressor,
         "boosting": partial(HistGradientBoostingRegressor, loss="quantile"),
     }
-    ratios = [("both", "lasso"), ("default", "linear"), ("default", "boosting"), ("auto", "default")]
+    ratios = [
+        ("both", "lasso"),
+        ("default", "linear"),
+        ("default", "boosting"),
+        ("auto", "default"),
+    ]
     ratio_table(args, real_data.tables(args.data), models, ratios)
 
 
@@ -150,7 +161,9 @@ def figures(args: argparse.Namespace) -> None:
             for name in "lasso", "both", "default":
                 designs = [fixed | {varied: value, "quantile": level} for value in values]
                 found = np.array([errors(args, MODELS[name], sigma=3, **d) for d in designs])
-                axes.errorbar(values, found.mean(1), found.std(1), marker="o", capsize=3, label=name)
+                axes.errorbar(
+                    values, found.mean(1), found.std(1), marker="o", capsize=3, label=name
+                )
             axes.set(title=f"quantile {level}", xlabel=varied, xticks=values)
         figure.axes[0].set(ylabel="estimation error", ylim=0)
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -163,7 +176,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repetitions", type=int, default=20)
     parser.add_argument("--data", type=Path, help="the folder of real data")
-    parser.add_argument("--splits", type=int, default=5, help="of five outer folds, how many to use")
+    parser.add_argument(
+        "--splits", type=int, default=5, help="of five outer folds, how many to use"
+    )
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--figures", type=Path, default=Path("docs/figures"))
     parser.add_argument("--jobs", type=int, default=-1)

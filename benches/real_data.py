@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from quantensor.losses import check_loss
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
-
-from quantensor.losses import check_loss
 
 LEVELS = (0.25, 0.5, 0.75)
 

@@ -28,7 +28,9 @@ def rounding(problem: Problem, model: object) -> float:
     terms = np.tensordot(abs(problem.tensors), abs(model.coef_), model.coef_.ndim)
     error = 1e-12 * (terms + abs(problem.y) + abs(model.intercept_)).max()
     squared = problem.objective.loss != "quantile"
-    return error * (error + np.sqrt(2 * model.objective_) if squared else 1) + 1e-9 * model.objective_
+    return (
+        error * (error + np.sqrt(2 * model.objective_) if squared else 1) + 1e-9 * model.objective_
+    )
 
 
 def verdict(seed: int, peer: bool, faint: bool) -> tuple[str, float]:
@@ -66,7 +68,9 @@ def main() -> None:
     parser.add_argument("--faint", action="store_true", help="penalties down to rounding error")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.problems)
-    results = Parallel(n_jobs=-1)(delayed(verdict)(seed, not args.no_peer, args.faint) for seed in seeds)
+    results = Parallel(n_jobs=-1)(
+        delayed(verdict)(seed, not args.no_peer, args.faint) for seed in seeds
+    )
     for seed, (outcome, seconds) in zip(seeds, results, strict=True):
         if outcome != "certified" or seconds > 1:
             print(f"seed {seed}: {outcome} ({seconds:.2f} s)")

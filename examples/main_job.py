@@ -3,11 +3,10 @@
 import time
 
 import numpy as np
-from sklearn.datasets import load_diabetes, load_digits
-from sklearn.model_selection import train_test_split
-
 from quantensor import QuadraticRegressor, SparseLowRankRegressor
 from quantensor.losses import check_loss
+from sklearn.datasets import load_diabetes, load_digits
+from sklearn.model_selection import train_test_split
 
 LEVELS = [0.1, 0.5, 0.9]
 
@@ -31,6 +30,9 @@ def report(title: str, model: QuadraticRegressor | SparseLowRankRegressor, X, y)
 
 if __name__ == "__main__":
     diabetes, digits = load_diabetes(scaled=False), load_digits()
-    interactions, images = QuadraticRegressor(quantile=LEVELS), SparseLowRankRegressor(quantile=LEVELS)
+    interactions, images = (
+        QuadraticRegressor(quantile=LEVELS),
+        SparseLowRankRegressor(quantile=LEVELS),
+    )
     report("Diabetes, all pairwise interactions", interactions, diabetes.data, diabetes.target)
     report("Digits, 8×8 images", images, digits.images, digits.target)

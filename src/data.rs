@@ -1,9 +1,11 @@
 //! Checked training data, and subsets of its rows.
 
+use std::ops::Range;
+
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis};
 
 use crate::control::Control;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, reserve};
 use crate::layout::Layout;
 use crate::linalg::{self, vector::flat_mut};
 use crate::observations::{Observations, check_finite};
@@ -52,6 +54,15 @@ impl<'a> Data<'a> {
             i32::try_from(longest).is_ok(),
             "X has shape {shape:?}; the limit is 2^31 observations or entries"
         );
+        if x.is_broadcast() {
+            // Such a view can be of any size without existing, and a pass over it might never end.
+            let entries = shape.iter().map(|&length| length as f64).product();
+            reserve(
+                entries,
+                "a broadcast X, written out,",
+                "pass an array or a memory map that holds its values",
+            )?;
+        }
         check_finite("y", y)?;
 
         let sample_weight =
@@ -149,9 +160,13 @@ impl<'a> Data<'a> {
         self.x.read(self.rows[position], entries)
     }
 
-    /// The same for an observation that has been read, and so checked, before.
-    pub(crate) fn reread<'b>(&'b self, position: usize, buffer: &'b mut [f64]) -> &'b [f64] {
-        self.x.reread(self.rows[position], buffer)
+    /// The entries of these observations end to end, unchecked and if possible uncopied.
+    pub(crate) fn peek<'b>(
+        &'b self,
+        positions: Range<usize>,
+        buffer: &'b mut Vec<f64>,
+    ) -> &'b [f64] {
+        self.x.peek(&self.rows[positions], buffer)
     }
 
     /// A copy of `X`, with one row of coordinates for each observation.
@@ -198,14 +213,42 @@ impl<'a> Data<'a> {
         }
         for position in 0..self.len() {
             control.check()?;
-            self.read(position, &mut entries)?;
-            pairs().for_each(|(upper, lower)| {
-                variation[upper] = variation[upper].max((entries[upper] - first[upper]).abs());
-                asymmetry[upper] = asymmetry[upper].max((entries[upper] - entries[lower]).abs());
-            });
+            track_pairs(
+                self.peek(position..position + 1, &mut entries),
+                &first,
+                size,
+                &mut variation,
+                &mut asymmetry,
+            );
         }
         Ok(pairs().all(|(k, _)| {
             asymmetry[k] <= SYMMETRY * variation[k] + 4.0 * f64::EPSILON * first[k].abs()
         }))
+    }
+}
+
+/// Raises each entry of the upper triangles to this matrix's distance from `first`, and from its own transpose.
+#[multiversion::multiversion(targets = "simd")]
+fn track_pairs(
+    matrix: &[f64],
+    first: &[f64],
+    size: usize,
+    variation: &mut [f64],
+    asymmetry: &mut [f64],
+) {
+    let larger = |a: f64, b: f64| if b > a { b } else { a };
+    for i in 0..size {
+        let row = i * size + i..(i + 1) * size;
+        let (upper, lower) = (&matrix[row.clone()], matrix[row.start..].iter().step_by(size));
+        variation[row.clone()]
+            .iter_mut()
+            .zip(upper)
+            .zip(&first[row.clone()])
+            .for_each(|((most, x), first)| *most = larger(*most, (x - first).abs()));
+        asymmetry[row]
+            .iter_mut()
+            .zip(upper)
+            .zip(lower)
+            .for_each(|((most, x), mirror)| *most = larger(*most, (x - mirror).abs()));
     }
 }

@@ -9,6 +9,10 @@ use crate::loss::Loss;
 use crate::model::{Model, contract_each};
 use crate::problem::Response;
 
+/// The standard errors by which a higher rank or a lighter penalty must win. Held-out loss barely
+/// feels the noise that these let into directions of low variance, but the coefficient does.
+pub(crate) const MARGIN: f64 = 1.0;
+
 /// The rows to fit on and the rows to score on, as indices into the user's arrays.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Split {
@@ -75,6 +79,7 @@ pub(crate) struct Scorer {
     /// and keeps the differences between them from drowning.
     tamed_y: Array1<f64>,
     sizes: Vec<usize>,
+    effective_size: f64,
 }
 
 impl Scorer {
@@ -89,12 +94,28 @@ impl Scorer {
         let held_out = Response { y, weights, spread };
         let tamed_y = (&held_out.y - reference).mapv(|residual| held_out.pulled_in(loss, residual))
             + reference;
-        Self { loss, held_out, tamed_y, sizes: folds.iter().map(|fold| fold.test.len()).collect() }
+        let effective_size = folds.iter().map(|fold| fold.test.effective_size()).sum();
+        Self {
+            loss,
+            held_out,
+            tamed_y,
+            effective_size,
+            sizes: folds.iter().map(|fold| fold.test.len()).collect(),
+        }
     }
 
     /// The figure by which candidates are ranked; lower is better.
     pub fn score(&self, predictions: &Array1<f64>) -> f64 {
         self.loss.mean(&(&self.tamed_y - predictions), &self.held_out.weights)
+    }
+
+    /// The standard error of the difference between two candidates' scores.
+    pub fn standard_error(&self, first: &Array1<f64>, second: &Array1<f64>) -> f64 {
+        let losses = |predictions: &Array1<f64>| {
+            (&self.tamed_y - predictions).mapv_into(|r: f64| self.loss.value(r))
+        };
+        let (differences, weights) = (losses(first) - losses(second), &self.held_out.weights);
+        ((&differences - differences.dot(weights)).pow2().dot(weights) / self.effective_size).sqrt()
     }
 
     /// The constant that is best added to these predictions.
@@ -119,6 +140,8 @@ impl Scorer {
 /// Keeps the candidate with the lowest held-out loss. Of equals the earlier, and so simpler, one stays.
 pub(crate) struct Contest<T> {
     loss: Loss,
+    /// The standard errors by which a later candidate must win.
+    margin: f64,
     scorer: Option<Scorer>,
     /// Every candidate with its score.
     entries: Vec<(T, f64)>,
@@ -127,17 +150,22 @@ pub(crate) struct Contest<T> {
 }
 
 impl<T: PartialEq> Contest<T> {
-    pub fn new(loss: Loss) -> Self {
-        Self { loss, scorer: None, entries: Vec::new(), leader: None }
+    pub fn new(loss: Loss, margin: f64) -> Self {
+        Self { loss, margin, scorer: None, entries: Vec::new(), leader: None }
     }
 
     /// Returns whether the candidate takes the lead.
     pub fn enter(&mut self, predictions: Array1<f64>, candidate: T, folds: &[Fold]) -> bool {
-        let score = self
-            .scorer
-            .get_or_insert_with(|| Scorer::new(self.loss, folds, &predictions))
-            .score(&predictions);
-        let leads = self.leader.as_ref().is_none_or(|&(lowest, ..)| best([lowest, score]) == 1);
+        let scorer = self.scorer.get_or_insert_with(|| Scorer::new(self.loss, folds, &predictions));
+        let score = scorer.score(&predictions);
+        let leads = self.leader.as_ref().is_none_or(|(lowest, leading, own)| {
+            let margin = if own.is_some() {
+                self.margin * scorer.standard_error(leading, &predictions)
+            } else {
+                0.0
+            };
+            best([*lowest, score + margin]) == 1
+        });
         if leads {
             self.leader = Some((score, predictions, Some(self.entries.len())));
         }
@@ -164,7 +192,13 @@ impl<T: PartialEq> Contest<T> {
     /// A contest among other candidates, which have this one's winner to beat.
     pub fn into_rival<U>(self) -> Contest<U> {
         let leader = self.leader.map(|(score, predictions, _)| (score, predictions, None));
-        Contest { loss: self.loss, scorer: self.scorer, entries: Vec::new(), leader }
+        Contest {
+            loss: self.loss,
+            margin: self.margin,
+            scorer: self.scorer,
+            entries: Vec::new(),
+            leader,
+        }
     }
 }
 

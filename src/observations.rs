@@ -6,7 +6,7 @@ use crate::error::{Result, ensure};
 use crate::linalg::vector::{flat, max_abs};
 
 /// Fourth powers of the data must stay finite.
-const LARGEST: f64 = 1e60;
+pub(crate) const LARGEST: f64 = 1e60;
 
 /// An array of either precision and any memory order, with the observations on axis 0.
 #[derive(Debug, Clone)]
@@ -38,24 +38,40 @@ impl Observations<'_> {
         }
     }
 
-    /// One observation's entries, unchecked. `buffer` is used only if they must be converted.
-    pub(crate) fn reread<'b>(&'b self, row: usize, buffer: &'b mut [f64]) -> &'b [f64] {
-        match self {
-            Self::F64(x) if x.is_standard_layout() => {
-                return &flat(x)[row * buffer.len()..][..buffer.len()];
-            }
-            Self::F64(x) => widen(x, row, buffer),
-            Self::F32(x) => widen(x, row, buffer),
+    pub(crate) fn is_broadcast(&self) -> bool {
+        let strides = match self {
+            Self::F64(x) => x.strides(),
+            Self::F32(x) => x.strides(),
+        };
+        strides.iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
+    }
+
+    /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be gathered.
+    pub(crate) fn peek<'b>(&'b self, rows: &[usize], buffer: &'b mut Vec<f64>) -> &'b [f64] {
+        let entries: usize = self.shape()[1..].iter().product();
+        if let Self::F64(x) = self
+            && x.is_standard_layout()
+            && rows.windows(2).all(|pair| pair[1] == pair[0] + 1)
+        {
+            return &flat(x)[rows[0] * entries..][..rows.len() * entries];
         }
+        buffer.resize(rows.len() * entries, 0.0);
+        rows.iter()
+            .zip(buffer.chunks_mut(entries))
+            .for_each(|(&row, target)| self.widen(row, target));
         buffer
     }
 
-    /// Writes one observation's entries in row-major order, and refuses any that is not finite.
-    pub(crate) fn read(&self, row: usize, entries: &mut [f64]) -> Result<()> {
+    fn widen(&self, row: usize, entries: &mut [f64]) {
         match self {
             Self::F64(x) => widen(x, row, entries),
             Self::F32(x) => widen(x, row, entries),
         }
+    }
+
+    /// Writes one observation's entries in row-major order, and refuses any that is not finite.
+    pub(crate) fn read(&self, row: usize, entries: &mut [f64]) -> Result<()> {
+        self.widen(row, entries);
         if largest_bits(entries) <= LARGEST.to_bits() {
             return Ok(());
         }
@@ -80,13 +96,15 @@ fn largest_bits(entries: &[f64]) -> u64 {
     entries.iter().fold(0, |largest, value| value.abs().to_bits().max(largest))
 }
 
+#[multiversion::multiversion(targets = "simd")]
+fn convert<T: Copy + Into<f64>>(values: &[T], entries: &mut [f64]) {
+    entries.iter_mut().zip(values).for_each(|(entry, &value)| *entry = value.into());
+}
+
 fn widen<T: Copy + Into<f64>>(x: &ArrayViewD<T>, row: usize, entries: &mut [f64]) {
     let length = entries.len();
     if let Some(all) = x.as_slice() {
-        entries
-            .iter_mut()
-            .zip(&all[row * length..])
-            .for_each(|(entry, &value)| *entry = value.into());
+        convert(&all[row * length..][..length], entries);
     } else if x.ndim() == 2 {
         entries.iter_mut().enumerate().for_each(|(j, entry)| *entry = x[[row, j]].into());
     } else {

@@ -73,7 +73,7 @@ pub fn tucker_expand(core: ArrayViewD<f64>, factors: &[ArrayView2<f64>]) -> Resu
     // The mode that shrinks most goes first, which leaves the least work for the others.
     let growth = |k: usize| factors[k].nrows() as f64 / factors[k].ncols() as f64;
     let mut modes: Vec<usize> = (0..factors.len()).collect();
-    modes.sort_by(|&a, &b| growth(a).total_cmp(&growth(b)));
+    modes.sort_by(|&a, &b| growth(a).total_cmp(&growth(b)).then(b.cmp(&a)));
     let mut product = CowArray::<f64, IxDyn>::from(core);
     for k in modes {
         product = mode_product(product.view(), factors[k], order - factors.len() + k)?.into();

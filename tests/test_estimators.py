@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from quantensor import LinearQuantileRegressor, QuadraticRegressor, SparseLowRankRegressor
 from sklearn.metrics import d2_pinball_score, r2_score
 
-from quantensor import LinearQuantileRegressor, QuadraticRegressor, SparseLowRankRegressor
 from tests.reference.convex import check_loss
 
 
@@ -102,7 +102,9 @@ def test_score_is_scikit_learns(rng, matrices):
     best_constant = min(check_loss(y - c, 0.3) @ w for c in y)
     expected = 1 - check_loss(y - model.predict(X), 0.3) @ w / best_constant
     assert model.score(X, y, w) == pytest.approx(expected)
-    assert model.score(X, y) == pytest.approx(d2_pinball_score(y, model.predict(X), alpha=0.3), 1e-3)
+    assert model.score(X, y) == pytest.approx(
+        d2_pinball_score(y, model.predict(X), alpha=0.3), 1e-3
+    )
 
 
 @pytest.mark.parametrize(

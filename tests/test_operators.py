@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
-
 from quantensor import losses, prox, tensor
+
 from tests.reference import convex as reference
 
 entries = st.floats(-1e3, 1e3, allow_subnormal=False)
@@ -74,7 +74,9 @@ def test_singular_value_threshold_of_large_matrices_in_any_units(rng, shape, sca
 def test_check_subgradient_supports_the_loss(r, elsewhere, quantile):
     loss, slope = losses.check_loss(r, quantile), losses.check_subgradient(r, quantile)
     assert_allclose(loss, reference.check_loss(r, quantile))
-    assert np.all(reference.check_loss(elsewhere, quantile) >= loss + slope * (elsewhere - r) - 1e-9)
+    assert np.all(
+        reference.check_loss(elsewhere, quantile) >= loss + slope * (elsewhere - r) - 1e-9
+    )
 
 
 @given(tensors(1, 2))

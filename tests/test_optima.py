@@ -115,7 +115,8 @@ def test_the_implicit_design_matches_its_dense_twin(rng, n, p, penalties):
     assert_allclose(first.coef_, second.coef_, atol=5e-3)
     assert_allclose(
         first.predict(implicit.X, implicit.covariates),
-        np.tensordot(matrices, first.coef_) + implicit.free_columns @ np.r_[first.intercept_, first.covariate_coef_],
+        np.tensordot(matrices, first.coef_)
+        + implicit.free_columns @ np.r_[first.intercept_, first.covariate_coef_],
     )
 
 

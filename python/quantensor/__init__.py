@@ -12,20 +12,26 @@ from quantensor._estimators.convex_cv import (
     QuadraticRegressorCV,
     SparseLowRankRegressorCV,
 )
-from quantensor._estimators.factor import CPRegressor, EnvelopePLSRegressor, PartialQuantileRegressor, PCARegressor, TuckerRegressor
+from quantensor._estimators.factor import (
+    CPRegressor,
+    EnvelopePLSRegressor,
+    PartialQuantileRegressor,
+    PCARegressor,
+    TuckerRegressor,
+)
 
 __all__ = [
     "CPRegressor",
     "EnvelopePLSRegressor",
-    "PartialQuantileRegressor",
-    "PCARegressor",
-    "TuckerRegressor",
     "LinearQuantileRegressor",
     "LinearQuantileRegressorCV",
+    "PCARegressor",
+    "PartialQuantileRegressor",
     "QuadraticRegressor",
     "QuadraticRegressorCV",
     "SparseLowRankRegressor",
     "SparseLowRankRegressorCV",
+    "TuckerRegressor",
     "__version__",
     "datasets",
     "losses",

@@ -14,23 +14,39 @@ Array = NDArray[np.float64]
 Observations = NDArray[np.floating[Any]]
 
 
-def _convert(values: Any, name: str, dtypes: list[type], **options: Any) -> Any:
+def column_names(table: Any) -> list[str] | None:
+    return [str(name) for name in table.columns] if hasattr(table, "columns") else None
+
+
+def _name_bad_column(table: Any, name: str) -> None:
+    """Raises for the first column of a data frame that is not all finite numbers."""
+    for column in getattr(table, "columns", ()):
+        try:
+            check_array(table[[column]], dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"column {column!r} of {name}: {error}") from error
+
+
+def _convert(values: Any, name: str, dtypes: list[type], min_axes: int = 1, **options: Any) -> Any:
     # scikit-learn's conversion would be most of the time of a small fit or prediction.
-    if type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned:
-        if values.size and values.ndim >= (2 if options.get("ensure_2d", True) else 1):
-            return values
+    plain = type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned
+    if plain and values.size and values.ndim >= min_axes:
+        return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; drop those rows or fill them in")
     try:
         array = check_array(
             values.toarray() if sparse.issparse(values) else values,
             dtype=dtypes,
-            ensure_all_finite=False,
+            ensure_all_finite=hasattr(values, "columns"),
+            ensure_2d=min_axes > 1,
             allow_nd=True,
             **options,
         )
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from error
+    except (TypeError, ValueError) as error:
+        _name_bad_column(values, name)
+        error.args = (f"{name}: {error}",)
+        raise
     return np.require(array, requirements="A")
 
 
@@ -40,7 +56,6 @@ def as_array(values: ArrayLike, name: str) -> Array:
         np.atleast_1d(values) if np.ndim(values) == 0 else values,
         name,
         [np.float64],
-        ensure_2d=False,
         ensure_min_samples=0,
         ensure_min_features=0,
     )
@@ -49,14 +64,14 @@ def as_array(values: ArrayLike, name: str) -> Array:
 
 def as_observations(X: ArrayLike) -> Observations:
     """Single precision is left as it is, since the core widens it while reading."""
-    array: Observations = _convert(X, "X", [np.float64, np.float32])
+    array: Observations = _convert(X, "X", [np.float64, np.float32], min_axes=2)
     return array
 
 
 def as_vector(values: ArrayLike | None, name: str) -> Array:
     if values is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
-    array = _convert(values, name, [np.float64], ensure_2d=False)
+    array = _convert(values, name, [np.float64])
     vector: Array = array if array.ndim == 1 else column_or_1d(array, warn=True, input_name=name)
     return vector
 
@@ -64,9 +79,7 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
 def as_covariates(covariates: ArrayLike | None) -> Array | None:
     if covariates is None:
         return None
-    array: Array = _convert(
-        covariates, "covariates", [np.float64], ensure_2d=False, ensure_min_features=0
-    )
+    array: Array = _convert(covariates, "covariates", [np.float64], ensure_min_features=0)
     if array.ndim > 2:
         raise ValueError(f"covariates must have shape (n,) or (n, q), got {array.shape}")
     return array[:, None] if array.ndim == 1 else array

@@ -114,7 +114,9 @@ def make_three_squares(
     covariates = np.column_stack([rng.standard_normal(n), rng.integers(0, 2, n)])
     y = covariates @ [-1, 1] + stats.norm.ppf(levels) + (0 if heterogeneous else 0.5)
     coef = np.zeros((_SIDE, _SIDE))
-    for square, first in zip(_SQUARES, (0, *_APPEARANCES) if heterogeneous else (0, 0, 0), strict=True):
+    for square, first in zip(
+        _SQUARES, (0, *_APPEARANCES) if heterogeneous else (0, 0, 0), strict=True
+    ):
         y += X[(..., *square)].sum(axis=(1, 2)) * (levels >= first)
         coef[square] = quantile >= first
     return Simulation(X, y, coef, covariates)

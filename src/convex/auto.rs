@@ -24,12 +24,15 @@ pub struct NoiseLevels {
 impl NoiseLevels {
     pub fn new(prepared: &Prepared) -> Self {
         let Prepared { design, basis, response, layout, .. } = prepared;
-        let mut variances = design.column_squares(&response.weights);
+        let squares = design.column_squares(&response.weights);
+        let mut variances = squares.clone();
         for vector in basis.vectors.outer_iter() {
             variances -= &design.adjoint(&(&vector * &response.weights)).pow2();
         }
-        let variances = layout.unpack(&variances.mapv(|variance| variance.max(0.0).sqrt())).pow2()
-            / prepared.effective_size;
+        variances.zip_mut_with(&squares, |variance, square| {
+            *variance *= f64::from(*variance > 1e-12 * square)
+        });
+        let variances = layout.unpack(&variances.abs().sqrt()).pow2() / prepared.effective_size;
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count().max(1);
         let typical = (variances.sum() / varying as f64).sqrt();
         if typical == 0.0 {

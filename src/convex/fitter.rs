@@ -17,6 +17,8 @@ use crate::warning::Warning;
 
 /// The estimated distance from the optimum at which a fit is good enough to be compared with others.
 const ROUGH_TOL: f64 = 3e-3;
+/// With this few coordinates more digits cost little, and keep near ties from turning on the method used.
+const FEW_COORDINATES: usize = 64;
 
 /// A convex model with its certificate.
 #[derive(Debug, Clone)]
@@ -83,7 +85,12 @@ impl<'a> Fitter<'a> {
 
     /// A fit that only guides a later one, and so needs no proof.
     pub fn rough(&mut self, loss: Loss, alphas: Alphas) -> Result<&Solution> {
-        self.solve(loss, alphas, Stop { tol: ROUGH_TOL, proven: false, ..self.stop() })
+        let tol = if self.prepared.layout.len() <= FEW_COORDINATES {
+            ROUGH_TOL / 300.0
+        } else {
+            ROUGH_TOL
+        };
+        self.solve(loss, alphas, Stop { tol, proven: false, ..self.stop() })
     }
 
     /// The standard deviation of the loss's slopes at the true coefficient. Under the squared loss

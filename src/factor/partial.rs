@@ -6,7 +6,7 @@ use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
 use crate::control::Control;
 use crate::error::{Result, ensure};
-use crate::folds::Contest;
+use crate::folds::{Contest, MARGIN};
 
 /// The authors' limit on cross-validated ranks.
 const MOST_RANK: usize = 11;
@@ -88,7 +88,7 @@ pub(super) fn ratio_ranks(
 /// Tries equal ranks until they stop paying, and then moves one mode at a time.
 fn cross_validate(reduction: &mut Reduction, level: usize, refine: bool) -> Result<Fit> {
     let (Task { data, losses, .. }, symmetric) = (reduction.task, reduction.symmetric);
-    let mut contest = Contest::new(losses[level]);
+    let mut contest = Contest::new(losses[level], if refine { MARGIN } else { 0.0 });
     let mut enter = |contest: &mut Contest<Vec<usize>>, ranks: Vec<usize>| {
         if contest.has_tried(&ranks)
             || ranks.iter().any(|&rank| rank > MOST_RANK)

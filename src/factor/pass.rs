@@ -4,13 +4,14 @@
 use std::ops::Range;
 
 use ndarray::linalg::general_mat_mul;
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, Axis, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, s};
 
 use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, reserve};
-use crate::linalg::vector::{flat, flat_mut};
+use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
 use crate::linalg::{self};
+use crate::observations::LARGEST;
 use crate::tensor::{tucker_project, views};
 
 /// Entries of `X` held at a time, few enough to stay in cache.
@@ -84,76 +85,109 @@ impl Pass {
             .step_by(length)
             .map(|start| start..data.len().min(start + length))
             .collect();
-        let parts = control.map(segments, |rows| {
-            self.on_rows(data.shape(), rows, |i, entries| {
-                control.check().and(data.read(i, entries))
-            })
+        let step = CHUNK.div_ceil(data.entries());
+        let parts = control.map(segments, |rows: Range<usize>| {
+            let (mut sums, mut buffer, mut scratch) =
+                (self.zeros(data.shape()), Vec::new(), Vec::new());
+            for start in rows.clone().step_by(step) {
+                control.check()?;
+                let entries = data.peek(start..rows.end.min(start + step), &mut buffer);
+                self.add_chunk(&mut sums, data.shape(), start, entries, &mut scratch)?;
+            }
+            // Any bad value spoils the sums, so only then is it looked for.
+            let scatters =
+                sums.scatters.iter().flatten().map(|scatter| max_abs(&scatter.diag()).sqrt());
+            if scatters
+                .chain([max_abs(&sums.combinations)])
+                .any(|size| size.is_nan() || size > LARGEST)
+            {
+                rows.into_iter()
+                    .try_for_each(|position| data.read(position, &mut vec![0.0; data.entries()]))?;
+            }
+            Ok(sums)
         })?;
         Ok(parts.into_iter().reduce(Sums::absorb).expect("there are observations"))
     }
 
-    /// The sums over `rows`. `read` writes an observation, of the given `shape`, in row-major order.
-    pub fn on_rows(
-        &self,
-        shape: &[usize],
-        rows: Range<usize>,
-        read: impl Fn(usize, &mut [f64]) -> Result<()>,
-    ) -> Result<Sums> {
-        linalg::ready()?;
-        let entries: usize = shape.iter().product();
+    /// The sums over no observations of this shape.
+    pub fn zeros(&self, shape: &[usize]) -> Sums {
         let zeros = |scatter: &Scatter| {
             scatter.modes.iter().map(|&k| Array2::zeros((shape[k], shape[k]))).collect()
         };
-        let mut sums = Sums {
-            combinations: Array2::zeros((self.combinations.nrows(), entries)),
+        Sums {
+            combinations: Array2::zeros((self.combinations.nrows(), shape.iter().product())),
             scatters: self.scatters.iter().map(zeros).collect(),
             cores: vec![Vec::new(); self.projections.len()],
-        };
-        let step = CHUNK.div_ceil(entries).min(rows.len().max(1));
-        let (mut buffer, mut scratch) = (Array2::zeros((step, entries)), vec![0.0; step * entries]);
-        for start in rows.clone().step_by(step) {
-            let range = start..rows.end.min(start + step);
-            let mut chunk = buffer.slice_mut(s![..range.len(), ..]);
-            flat_mut(&mut chunk)
-                .chunks_mut(entries)
-                .zip(range.clone())
-                .try_for_each(|(row, i)| read(i, row))?;
-            if !self.combinations.is_empty() {
-                add_combinations(
-                    &mut sums.combinations,
-                    self.combinations.slice(s![.., range.clone()]),
-                    chunk.view(),
-                );
-            }
-            for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
-                scatter.add(
-                    shape,
-                    chunk.view(),
-                    &flat(&scatter.weights)[range.clone()],
-                    &mut scratch,
-                    totals,
-                );
-            }
-            let tensors = ArrayViewD::from_shape([&[range.len()], shape].concat(), flat(&chunk))
-                .expect("whole observations");
-            for (factors, cores) in self.projections.iter().zip(&mut sums.cores) {
-                cores.extend(flat(&tucker_project(tensors.view(), &views(factors))?));
-            }
         }
-        Ok(sums)
+    }
+
+    /// Adds the observations from number `first` on, whose `entries` lie end to end in row-major order.
+    pub fn add_chunk(
+        &self,
+        sums: &mut Sums,
+        shape: &[usize],
+        first: usize,
+        entries: &[f64],
+        scratch: &mut Vec<f64>,
+    ) -> Result<()> {
+        linalg::ready()?;
+        let size: usize = shape.iter().product();
+        let rows = first..first + entries.len() / size;
+        let chunk =
+            ArrayView2::from_shape((rows.len(), size), entries).expect("whole observations");
+        if !self.combinations.is_empty() {
+            add_combinations(
+                &mut sums.combinations,
+                self.combinations.slice(s![.., rows.clone()]),
+                chunk,
+            );
+        }
+        for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
+            scatter.add(shape, chunk, &flat(&scatter.weights)[rows.clone()], scratch, totals);
+        }
+        let tensors = ArrayViewD::from_shape([&[rows.len()], shape].concat(), entries)
+            .expect("whole observations");
+        for (factors, cores) in self.projections.iter().zip(&mut sums.cores) {
+            cores.extend(flat(&tucker_project(tensors.view(), &views(factors))?));
+        }
+        Ok(())
     }
 }
 
+#[multiversion::multiversion(targets = "simd")]
 fn add_combinations(totals: &mut Array2<f64>, factors: ArrayView2<f64>, chunk: ArrayView2<f64>) {
     if chunk.nrows() >= 8 {
         return general_mat_mul(1.0, &factors, &chunk, 1.0, totals);
     }
-    // A matrix product this thin spends its time on packing.
-    for (mut total, factors) in totals.outer_iter_mut().zip(factors.outer_iter()) {
-        factors
-            .iter()
-            .zip(chunk.outer_iter())
-            .for_each(|(&factor, row)| total.scaled_add(factor, &row));
+    // A matrix product this thin spends its time on packing. Tiles keep each stretch of X in cache.
+    const TILE: usize = 1024;
+    for (row, factors) in chunk.outer_iter().zip(factors.columns()) {
+        for (start, tile) in (0..).step_by(TILE).zip(flat(&row).chunks(TILE)) {
+            for (total, &factor) in flat_mut(totals).chunks_mut(chunk.ncols()).zip(factors) {
+                add_scaled(&mut total[start..], factor, tile);
+            }
+        }
+    }
+}
+
+/// Writes `root · (row − centre)` into every `count`-th fibre of `target`, from the first.
+#[multiversion::multiversion(targets = "simd")]
+fn interleave(
+    row: &[f64],
+    centre: &[f64],
+    root: f64,
+    length: usize,
+    count: usize,
+    target: &mut [f64],
+) {
+    for ((fibre, centre), target) in
+        row.chunks(length).zip(centre.chunks(length)).zip(target.chunks_mut(length * count))
+    {
+        target
+            .iter_mut()
+            .zip(fibre)
+            .zip(centre)
+            .for_each(|((entry, x), centre)| *entry = root * (x - centre));
     }
 }
 
@@ -165,24 +199,22 @@ impl Scatter {
         shape: &[usize],
         chunk: ArrayView2<f64>,
         weights: &[f64],
-        scratch: &mut [f64],
+        scratch: &mut Vec<f64>,
         totals: &mut [Array2<f64>],
     ) {
         let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
         let (count, last) = (members.len(), shape.len() - 1);
-        let scratch = &mut scratch[..count * chunk.ncols()];
+        scratch.resize(count * chunk.ncols(), 0.0);
         for (slot, &i) in members.iter().enumerate() {
-            let (root, row) = (weights[i].sqrt(), chunk.index_axis(Axis(0), i));
-            let fibres = flat(&row).chunks(shape[last]).zip(flat(&self.centre).chunks(shape[last]));
-            for ((fibre, centre), target) in
-                fibres.zip(scratch.chunks_mut(shape[last]).skip(slot).step_by(count))
-            {
-                target
-                    .iter_mut()
-                    .zip(fibre)
-                    .zip(centre)
-                    .for_each(|((entry, x), centre)| *entry = root * (x - centre));
-            }
+            let target = &mut scratch[slot * shape[last]..];
+            interleave(
+                flat(&chunk.row(i)),
+                flat(&self.centre),
+                weights[i].sqrt(),
+                shape[last],
+                count,
+                target,
+            );
         }
         let mut for_each_slab = |mode: usize, work: &mut dyn FnMut(ArrayViewMut2<f64>)| {
             let width = if mode == last {

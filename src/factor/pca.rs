@@ -7,7 +7,7 @@ use super::reduced::regress;
 use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, ensure, reserve};
-use crate::folds::{Contest, Fold};
+use crate::folds::{Contest, Fold, MARGIN};
 use crate::layout::Layout;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self, product};
@@ -15,7 +15,7 @@ use crate::loss::Loss;
 use crate::model::Model;
 use crate::scaling::centre;
 
-/// The numbers of components that cross-validation tries, until four in a row do not pay.
+/// The numbers of components that cross-validation tries.
 const CANDIDATES: [usize; 18] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 54, 70, 90, 120];
 
 struct Components<'a, 'x> {
@@ -112,7 +112,7 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
         })?;
     let whole = all.pop().expect("all the data come last");
     let fit_level = |&loss: &Loss| {
-        let (mut contest, mut misses) = (Contest::new(loss), 0);
+        let mut contest = Contest::new(loss, MARGIN);
         for candidate in
             CANDIDATES.into_iter().filter(|&candidate| count.is_none() && candidate <= most)
         {
@@ -120,15 +120,7 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
                 control.map(all.iter().zip(&folds).collect(), |(components, fold)| {
                     fold.predict(&components.fit(candidate, loss, fit_intercept, control)?.0)
                 })?;
-            misses =
-                if contest.enter(predictions.into_iter().flatten().collect(), candidate, &folds) {
-                    0
-                } else {
-                    misses + 1
-                };
-            if misses == 4 {
-                break;
-            }
+            contest.enter(predictions.into_iter().flatten().collect(), candidate, &folds);
         }
         let count = contest.winner().copied().unwrap_or(largest);
         let (model, slopes) = whole.fit(count, loss, fit_intercept, control)?;

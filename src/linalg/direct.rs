@@ -4,7 +4,8 @@
 
 use std::ffi::c_int;
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, NdFloat, s};
+use ndarray::linalg::general_mat_mul;
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, NdFloat, ShapeBuilder, s};
 
 use crate::error::{Error, Result};
 
@@ -71,12 +72,29 @@ pub fn row_major(a: Array2<f64>) -> Array2<f64> {
     if a.is_standard_layout() { a } else { a.as_standard_layout().into_owned() }
 }
 
-/// Adds `a aᵀ` to the upper triangle of `total`.
+/// Up to this size a triangle is mostly diagonal blocks, where BLAS's triangular routines are slow.
+const SMALL: usize = 72;
+const BAND: usize = 16;
+
+/// Plain products over bands of rows, kept small enough that BLAS does not repack them.
+fn add_small_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
+    for tile in a.axis_chunks_iter(Axis(1), 256) {
+        for (start, band) in (0..).step_by(BAND).zip(tile.axis_chunks_iter(Axis(0), BAND)) {
+            let mut target = total.slice_mut(s![start..start + band.nrows(), start..]);
+            general_mat_mul(1.0, &band, &tile.slice(s![start.., ..]).t(), 1.0, &mut target);
+        }
+    }
+}
+
+/// Adds `a aᵀ` to the upper triangle of `total`, and leaves the rest undefined.
 pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
     let (n, k) = (order(total), int(a.ncols()));
     assert_eq!(total.nrows(), a.nrows());
     if a.is_empty() {
         return;
+    }
+    if a.nrows() <= SMALL {
+        return add_small_gram(total, a);
     }
     let (trans, lda) = match *a.strides() {
         [stride, 1] if stride >= k as isize => (b'T', stride as usize),
@@ -94,6 +112,21 @@ pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
 pub fn multiply_by_upper(upper: &Array2<f64>, mut a: ArrayViewMut2<f64>) {
     let (n, width) = (order(upper), int(a.ncols()));
     assert!(a.nrows() == upper.nrows() && a.as_slice_memory_order().is_some());
+    if a.nrows() <= SMALL {
+        let mut copy =
+            Array2::zeros((a.nrows(), a.ncols().min(256)).set_f(!a.is_standard_layout()));
+        for mut tile in a.axis_chunks_iter_mut(Axis(1), 256) {
+            let mut copy = copy.slice_mut(s![.., ..tile.ncols()]);
+            copy.assign(&tile);
+            for (start, mut band) in
+                (0..).step_by(BAND).zip(tile.axis_chunks_iter_mut(Axis(0), BAND))
+            {
+                let left = upper.slice(s![start..start + band.nrows(), start..]);
+                general_mat_mul(1.0, &left, &copy.slice(s![start.., ..]), 0.0, &mut band);
+            }
+        }
+        return;
+    }
     let (side, trans, rows, columns) =
         if a.is_standard_layout() { (b'R', b'N', width, n) } else { (b'L', b'T', n, width) };
     // SAFETY: the shapes were checked above, and `a` is contiguous.

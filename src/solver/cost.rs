@@ -50,7 +50,8 @@ impl Plan {
         let worth = interior_solve(problem, interior_rows) / splitting_iteration(problem);
         // Splitting's bound closes slowly when few of many rows are interpolated.
         let per_digit = if check { 100.0 * (n / m).clamp(1.0, 3.0) } else { 100.0 };
-        let expected = if stop.proven { per_digit * -stop.tol.log10() } else { 50.0 };
+        let expected =
+            if stop.proven { per_digit * -stop.tol.log10() } else { 20.0 * -stop.tol.log10() };
         let patience = (!exact && worth >= expected).then_some(worth as usize);
         Self { exact, sample_size, patience, pilot, pooled_rows }
     }

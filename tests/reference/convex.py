@@ -105,7 +105,9 @@ class Problem:
         index = np.arange(design.shape[1]).reshape(shape)
         symmetric = self.structure == "quadratic"
         # A symmetric matrix has one variable for each pair of mirror entries.
-        _, owner = np.unique(np.minimum(index, index.T) if symmetric else index, return_inverse=True)
+        _, owner = np.unique(
+            np.minimum(index, index.T) if symmetric else index, return_inverse=True
+        )
         spread = sparse.csr_array((np.ones(index.size), (index.ravel(), owner.ravel())))
         variables, free = cp.Variable(spread.shape[1]), cp.Variable(self.free_columns.shape[1] + 1)
         coef = spread @ variables

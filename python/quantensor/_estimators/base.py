@@ -20,6 +20,7 @@ from quantensor._validate import (
     as_covariates,
     as_observations,
     as_vector,
+    column_names,
     split_rows,
     unflatten,
 )
@@ -28,10 +29,6 @@ Arrays = tuple[Observations, Array, Array | None, Array | None]
 Attributes = dict[str, Any]
 Routine = Callable[[Attributes, Arrays, int], list[Attributes]]
 Self = TypeVar("Self", bound="Regressor")
-
-
-def _column_names(table: Any) -> list[str] | None:
-    return [str(name) for name in table.columns] if hasattr(table, "columns") else None
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -74,7 +71,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         quantile = getattr(self, "quantile", 0.5)
         self._objective = {"loss": parameters["loss"], "quantile": np.copy(quantile)}
-        self._covariate_names = _column_names(covariates)
+        self._covariate_names = column_names(covariates)
         vars(self).update(self._stack(fits) if np.ndim(quantile) else fits[0])
         return self
 
@@ -101,7 +98,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         x = as_observations(X)
         if x.ndim == 2:
             validate_data(self, X, skip_check_array=True, reset=False)
-        names, fitted_names = _column_names(covariates), self._covariate_names
+        names, fitted_names = column_names(covariates), self._covariate_names
         if names and fitted_names and names != fitted_names:
             raise ValueError(f"covariates has columns {names}, but was fitted with {fitted_names}")
         levels = self._objective["quantile"]

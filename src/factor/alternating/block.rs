@@ -60,6 +60,12 @@ impl Block {
             1.0,
             &mut columns.slice_mut(s![..size, ..]),
         );
+        // A feature that the unpenalised columns explain leaves only rounding, which must not be fitted.
+        for (mut column, feature) in columns.outer_iter_mut().zip(self.features.outer_iter()) {
+            if norm(&column) <= 1e-13 * norm(&feature) {
+                column.fill(0.0);
+            }
+        }
         for _ in 0..steps {
             let residuals = self.residuals(regression, unpenalised);
             // |r| ≤ r² / (2a) + a / 2, with equality at |r| = a.

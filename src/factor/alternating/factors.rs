@@ -152,12 +152,11 @@ impl Factors {
         let rest = unfold(rest.view(), mode)?;
         let ((size, rank), after) =
             (self.factors[mode].dim(), data.shape()[mode + 1..].iter().product::<usize>());
-        let (mut features, mut buffer) =
-            (Array2::zeros((data.len(), rank * size)), vec![0.0; data.entries()]);
+        let (mut features, mut buffer) = (Array2::zeros((data.len(), rank * size)), Vec::new());
         control.check()?;
         for (position, row) in flat_mut(&mut features).chunks_mut(rank * size).enumerate() {
             let (entries, mut target) = (
-                data.reread(position, &mut buffer),
+                data.peek(position..position + 1, &mut buffer),
                 ArrayViewMut2::from_shape((rank, size), row).expect("one row"),
             );
             if after == 1 {

@@ -18,7 +18,7 @@ use super::partial::ratio_ranks;
 use super::reduction::Reduction;
 use crate::control::Control;
 use crate::error::{Result, ensure, reserve};
-use crate::folds::Contest;
+use crate::folds::{Contest, MARGIN};
 use crate::linalg::vector::{flat_mut, weighted_quantile};
 use crate::loss::Loss;
 use crate::problem::Response;
@@ -113,21 +113,20 @@ pub fn decomposed(
             }
         };
         let fit = match (ranks, fixed) {
-            (Some(ranks), Some((l1, fused))) => Some(finish(
-                &mut reduction,
-                level,
-                form,
-                &ranks,
-                &[Penalties { l1, fused }],
-                options,
-            )?),
+            (Some(ranks), Some((l1, fused))) => {
+                // A light fused penalty is reached by way of heavier ones, which have fewer local optima.
+                let factors: &[f64] = if fused > 0.0 { &[5.0, 2.0, 1.0] } else { &[1.0] };
+                let run: Vec<_> =
+                    factors.iter().map(|factor| Penalties { l1, fused: factor * fused }).collect();
+                Some(finish(&mut reduction, level, form, &ranks, &run, options)?)
+            }
             (ranks, _) => search(
                 &mut reduction,
                 level,
                 form,
                 ranks,
                 options,
-                Contest::new(task.losses[level]),
+                Contest::new(task.losses[level], MARGIN),
             )?,
         };
         ensure!(
@@ -218,9 +217,6 @@ pub(super) fn search(
                 &reduction.folds,
             );
             lowest = lowest.min(contest.latest_score());
-            if std::env::var("V").is_ok() {
-                eprintln!("{ranks:?} {index} {}", contest.latest_score());
-            }
         }
         if lowest >= 0.995 * before {
             break;
@@ -262,14 +258,13 @@ fn penalty_runs(
     } else {
         (per_entry, 0.4 * noise * spread)
     };
-    let knob = |name: &str, v: f64| std::env::var(name).map_or(v, |s| s.parse().unwrap());
 
     let base = Penalties {
         l1: options.alpha_l1.unwrap_or(0.0),
         fused: options.alpha_fused.unwrap_or(0.0),
     };
-    let fused = [3.0, 1.0, 0.3, 0.1, 0.0]
-        .map(|share| Penalties { fused: share * fused_unit * knob("FU", 1.0), ..base });
+    let fused =
+        [3.0, 1.0, 0.3, 0.1, 0.0].map(|share| Penalties { fused: share * fused_unit, ..base });
     let l1 = [1.0, 0.3, 0.0].map(|share| Penalties { l1: share * l1_unit, ..base });
     Ok(match (options.alpha_l1, options.alpha_fused) {
         (None, None) => vec![fused.to_vec(), l1[..2].to_vec()],
