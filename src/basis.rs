@@ -18,7 +18,7 @@ const CHUNK: usize = 1024;
 pub struct Basis {
     pub vectors: Array2<f64>,
     /// Each vector as a combination of the parent's vectors and the added columns.
-    mix: Array2<f64>,
+    pub mix: Array2<f64>,
 }
 
 impl Basis {

@@ -1,6 +1,6 @@
 //! Cancellation and threads. All use of rayon is here.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
@@ -11,10 +11,15 @@ use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Takes encoded jobs, and returns in their order what [`answer_job`](crate::answer_job) makes of them.
+pub type Remote<'a> = dyn Fn(Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> + Sync + 'a;
+
 /// How many threads one call may use, and how it learns that it should stop.
 pub struct Control<'a> {
     jobs: usize,
-    interrupted: Option<&'a (dyn Fn() -> bool + Sync)>,
+    interrupted: Option<&'a (dyn Fn(usize) -> bool + Sync)>,
+    remote: Option<&'a Remote<'a>>,
+    done: AtomicUsize,
     owner: ThreadId,
     last_poll: Mutex<Instant>,
     cancelled: AtomicBool,
@@ -32,16 +37,36 @@ impl<'a> Control<'a> {
         Self {
             jobs: jobs.max(1),
             interrupted: None,
+            remote: None,
+            done: AtomicUsize::new(0),
             owner: thread::current().id(),
             last_poll: Mutex::new(Instant::now()),
             cancelled: AtomicBool::new(false),
         }
     }
 
-    /// Polls `interrupted` every 50 ms, always on the thread that made this control. Once it
-    /// answers `true`, the call ends with [`Error::Cancelled`].
-    pub fn interruptible(self, interrupted: &'a (dyn Fn() -> bool + Sync)) -> Self {
+    /// Polls `interrupted` with [`Self::done`] every 50 ms, always on the thread that made this
+    /// control. Once it answers `true`, the call ends with [`Error::Cancelled`].
+    pub fn interruptible(self, interrupted: &'a (dyn Fn(usize) -> bool + Sync)) -> Self {
         Self { interrupted: Some(interrupted), ..self }
+    }
+
+    /// Sends folds and levels to machines that hold the same data, in place of threads.
+    pub fn with_remote(self, remote: &'a Remote<'a>) -> Self {
+        Self { remote: Some(remote), ..self }
+    }
+
+    pub(crate) fn remote(&self) -> Option<&Remote<'a>> {
+        self.remote
+    }
+
+    /// The number of fits that have been made on this machine so far.
+    pub fn done(&self) -> usize {
+        self.done.load(Relaxed)
+    }
+
+    pub(crate) fn count_fit(&self) {
+        self.done.fetch_add(1, Relaxed);
     }
 
     /// Fails once the call is cancelled. Cheap enough for every iteration of a solver.
@@ -51,7 +76,7 @@ impl<'a> Control<'a> {
             && let Ok(mut last_poll) = self.last_poll.try_lock()
             && last_poll.elapsed() >= POLL_INTERVAL
         {
-            self.cancelled.fetch_or(interrupted(), Relaxed);
+            self.cancelled.fetch_or(interrupted(self.done()), Relaxed);
             *last_poll = Instant::now();
         }
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }

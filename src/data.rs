@@ -8,15 +8,13 @@ use crate::control::Control;
 use crate::error::{Result, ensure, reserve};
 use crate::layout::Layout;
 use crate::linalg::{self, vector::flat_mut};
-use crate::observations::{Observations, check_finite};
-
-/// Mirror entries may differ by this share of their variation, which single precision stays within.
-const SYMMETRY: f64 = 1e-6;
+use crate::observations::{Chunks, Observations, check_finite};
+use crate::symmetry::Symmetry;
 
 /// Observations with their response, weights and covariates. Rows of zero weight are left out.
 ///
 /// `X` is borrowed, and its values are checked as they are read.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Data<'a> {
     x: Observations<'a>,
     /// The rows of `x` in use. The arrays below hold only these.
@@ -133,6 +131,19 @@ impl<'a> Data<'a> {
         Data { x: x.into(), rows: (0..self.len()).collect(), y, sample_weight, covariates }
     }
 
+    pub(crate) fn expect_local(&self) -> Result<()> {
+        self.x.expect_local()
+    }
+
+    pub(crate) fn chunks(&self) -> Option<Chunks<'a>> {
+        if let Observations::Elsewhere(chunks) = self.x { Some(chunks) } else { None }
+    }
+
+    /// The indices in the user's arrays of the observations in use.
+    pub(crate) fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
     pub(crate) fn expect_tensors(&self) -> Result<()> {
         let axes = self.x.shape().len();
         ensure!(
@@ -196,59 +207,13 @@ impl<'a> Data<'a> {
 
     /// Whether every observation is a symmetric matrix, up to rounding.
     pub(crate) fn is_symmetric(&self, control: &Control) -> Result<bool> {
-        let &[size, width] = self.shape() else { return Ok(false) };
-        if size != width {
-            return Ok(false);
-        }
-        let [mut first, mut entries, mut variation, mut asymmetry] =
-            [(); 4].map(|()| vec![0.0_f64; size * size]);
-        self.read(0, &mut first)?;
-        let largest = first.iter().fold(0.0, |largest: f64, entry| largest.max(entry.abs()));
-        let pairs =
-            || (0..size).flat_map(|i| (i + 1..size).map(move |j| (i * size + j, j * size + i)));
-        if largest > 0.0
-            && pairs().any(|(upper, lower)| (first[upper] - first[lower]).abs() > 1e-3 * largest)
-        {
-            return Ok(false);
-        }
-        for position in 0..self.len() {
+        let mut buffer = vec![0.0; self.entries()];
+        self.read(0, &mut buffer)?;
+        let Some(mut symmetry) = Symmetry::start(self.shape(), &buffer) else { return Ok(false) };
+        for position in 1..self.len() {
             control.check()?;
-            track_pairs(
-                self.peek(position..position + 1, &mut entries),
-                &first,
-                size,
-                &mut variation,
-                &mut asymmetry,
-            );
+            symmetry.add(self.peek(position..position + 1, &mut buffer));
         }
-        Ok(pairs().all(|(k, _)| {
-            asymmetry[k] <= SYMMETRY * variation[k] + 4.0 * f64::EPSILON * first[k].abs()
-        }))
-    }
-}
-
-/// Raises each entry of the upper triangles to this matrix's distance from `first`, and from its own transpose.
-#[multiversion::multiversion(targets = "simd")]
-fn track_pairs(
-    matrix: &[f64],
-    first: &[f64],
-    size: usize,
-    variation: &mut [f64],
-    asymmetry: &mut [f64],
-) {
-    let larger = |a: f64, b: f64| if b > a { b } else { a };
-    for i in 0..size {
-        let row = i * size + i..(i + 1) * size;
-        let (upper, lower) = (&matrix[row.clone()], matrix[row.start..].iter().step_by(size));
-        variation[row.clone()]
-            .iter_mut()
-            .zip(upper)
-            .zip(&first[row.clone()])
-            .for_each(|((most, x), first)| *most = larger(*most, (x - first).abs()));
-        asymmetry[row]
-            .iter_mut()
-            .zip(upper)
-            .zip(lower)
-            .for_each(|((most, x), mirror)| *most = larger(*most, (x - mirror).abs()));
+        Ok(symmetry.holds())
     }
 }

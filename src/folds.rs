@@ -1,6 +1,7 @@
 //! Splits for cross-validation, and the scores of held-out predictions.
 
 use ndarray::{Array1, Axis};
+use serde::{Deserialize, Serialize};
 
 use crate::data::Data;
 use crate::error::{Result, ensure};
@@ -14,7 +15,7 @@ use crate::problem::Response;
 pub(crate) const MARGIN: f64 = 1.0;
 
 /// The rows to fit on and the rows to score on, as indices into the user's arrays.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Split {
     /// The rows to fit on.
     pub train: Vec<usize>,
@@ -24,33 +25,40 @@ pub struct Split {
 
 impl Split {
     /// `folds` consecutive blocks, each held out in turn, as scikit-learn's `KFold` makes them.
-    pub fn k_fold(observations: usize, folds: usize) -> Vec<Self> {
+    pub fn k_fold(observations: usize, folds: usize) -> Result<Vec<Self>> {
+        ensure!(
+            (2..=observations).contains(&folds),
+            "cv must lie between 2 and the {observations} observations, got {folds}"
+        );
         let edge = |fold: usize| fold * (observations / folds) + fold.min(observations % folds);
         let split = |fold| {
             let (test, train) =
                 (0..observations).partition(|row| (edge(fold)..edge(fold + 1)).contains(row));
             Self { train, test }
         };
-        (0..folds).map(split).collect()
+        Ok((0..folds).map(split).collect())
     }
 }
 
 /// Training and held-out data.
 pub(crate) struct Fold<'a> {
+    pub split: Split,
     pub train: Data<'a>,
     pub test: Data<'a>,
 }
 
 impl<'a> Fold<'a> {
+    pub fn new(data: &Data<'a>, split: Split) -> Result<Self> {
+        Ok(Self { train: data.subset(&split.train)?, test: data.subset(&split.test)?, split })
+    }
+
     /// One for each split that has weight on both sides.
     pub fn all(data: &Data<'a>, splits: &[Split]) -> Result<Vec<Self>> {
-        let mut folds = Vec::new();
-        for split in splits {
-            let (train, test) = (data.subset(&split.train)?, data.subset(&split.test)?);
-            if train.len() > 0 && test.len() > 0 {
-                folds.push(Self { train, test });
-            }
-        }
+        let mut folds = splits
+            .iter()
+            .map(|split| Self::new(data, split.clone()))
+            .collect::<Result<Vec<_>>>()?;
+        folds.retain(|fold| fold.train.len() > 0 && fold.test.len() > 0);
         ensure!(
             !folds.is_empty(),
             "cv gave no split with weighted rows both to fit on and to score on"

@@ -6,9 +6,10 @@
 use std::f64::consts::{FRAC_1_SQRT_2, SQRT_2};
 
 use ndarray::{Array1, ArrayD, ArrayViewD};
+use serde::{Deserialize, Serialize};
 
 /// The shape of a coefficient, and whether it is symmetric.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Layout {
     /// Every entry, in row-major order.
     Full(Vec<usize>),

@@ -12,7 +12,7 @@
 //!
 //! let settings = Settings::new(Structure::Tensor);
 //! let (median, auto) = ([Loss::Check(0.5)], Strengths::default());
-//! let fit = &convex::fit(&data, &median, auto, &settings, &Method::Auto, &Control::default())?[0];
+//! let fit = &convex::fit(&data, &median, auto, &settings, &Method::default(), &Control::default())?[0];
 //!
 //! assert!(fit.dual_gap <= settings.tol * fit.objective);
 //! assert!((fit.model.coef[[0, 1]] - 2.0).abs() < 0.1);
@@ -27,6 +27,8 @@
 
 mod basis;
 mod blend;
+#[cfg(feature = "capi")]
+mod capi;
 mod certificate;
 mod control;
 pub mod convex;
@@ -35,10 +37,13 @@ mod design;
 mod error;
 pub mod factor;
 mod folds;
+pub mod inference;
+mod job;
 mod layout;
 mod linalg;
 mod loss;
 mod model;
+pub mod named;
 mod observations;
 mod penalty;
 mod problem;
@@ -48,15 +53,18 @@ mod python;
 mod scaling;
 mod score;
 mod solver;
+mod symmetry;
 pub mod tensor;
 mod warning;
+mod worker;
 
-pub use control::Control;
+pub use control::{Control, Remote};
 pub use data::Data;
 pub use error::{Error, Result};
 pub use folds::Split;
 pub use loss::Loss;
 pub use model::{Model, predict_levels};
-pub use observations::Observations;
+pub use observations::{Chunks, Observations, RunOnChunks};
 pub use score::d2_score;
 pub use warning::Warning;
+pub use worker::answer_job;

@@ -1,12 +1,13 @@
 //! The losses, as functions of one residual `r = y − fitted`.
 
 use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 use crate::linalg::vector::weighted_quantile;
 
 /// What a residual costs.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Loss {
     /// `ρ(r) = r (τ − 1{r < 0})` at the quantile level `τ`.
     Check(f64),
@@ -27,6 +28,11 @@ impl Loss {
             );
         }
         Ok(self)
+    }
+
+    /// The quantile level. Among levels, the mean stands in the middle.
+    pub fn level(self) -> f64 {
+        if let Self::Check(level) = self { level } else { 0.5 }
     }
 
     /// The loss of one residual.
@@ -106,8 +112,7 @@ impl Loss {
 pub(crate) fn ascending(losses: &[Loss]) -> Result<Vec<usize>> {
     ensure!(!losses.is_empty(), "quantile must hold at least one level");
     losses.iter().try_for_each(|loss| loss.checked().map(drop))?;
-    let level = |index: usize| if let Loss::Check(level) = losses[index] { level } else { 0.5 };
     let mut order: Vec<usize> = (0..losses.len()).collect();
-    order.sort_by(|&a, &b| level(a).total_cmp(&level(b)));
+    order.sort_by(|&a, &b| losses[a].level().total_cmp(&losses[b].level()));
     Ok(order)
 }

@@ -1,6 +1,7 @@
 //! A fitted model in the user's units, and its predictions.
 
 use ndarray::{Array1, Array2, ArrayD, ArrayView2, Axis, Ix2, s};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 use crate::linalg::{self, vector::flat_mut};
@@ -10,7 +11,7 @@ use crate::observations::{Observations, check_finite};
 const CHUNK: usize = 1 << 15;
 
 /// Predicts `intercept + ⟨coef, X_i⟩ + covariate_coef · z_i`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     /// Has the shape of one observation, or is `(p + 1, p + 1)` in the quadratic model.
     pub coef: ArrayD<f64>,
@@ -105,6 +106,7 @@ fn predict_each(
     covariates: Option<ArrayView2<f64>>,
 ) -> Result<Array2<f64>> {
     linalg::ready()?;
+    x.expect_local()?;
     models
         .iter()
         .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;

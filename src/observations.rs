@@ -8,13 +8,30 @@ use crate::linalg::vector::{flat, max_abs};
 /// Fourth powers of the data must stay finite.
 pub(crate) const LARGEST: f64 = 1e60;
 
+/// Takes encoded jobs, each with the number of its chunk. Returns in their order what
+/// [`answer_job`](crate::answer_job) makes of them, given that chunk alone as `X` and any `y`.
+pub type RunOnChunks<'a> = dyn Fn(Vec<(usize, Vec<u8>)>) -> Result<Vec<Vec<u8>>> + Sync + 'a;
+
+/// An array that is cut along its observations, and held by another engine.
+#[derive(Clone, Copy)]
+pub struct Chunks<'a> {
+    /// The whole shape.
+    pub shape: &'a [usize],
+    /// The number of observations in each chunk.
+    pub lengths: &'a [usize],
+    /// The only way to its values.
+    pub run: &'a RunOnChunks<'a>,
+}
+
 /// An array of either precision and any memory order, with the observations on axis 0.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub enum Observations<'a> {
     /// Double precision.
     F64(ArrayViewD<'a, f64>),
     /// Single precision, widened as it is read.
     F32(ArrayViewD<'a, f32>),
+    /// Never gathered. Only [`factor::partial`](crate::factor::partial) can fit it.
+    Elsewhere(Chunks<'a>),
 }
 
 impl<'a, D: Dimension> From<ArrayView<'a, f64, D>> for Observations<'a> {
@@ -35,13 +52,23 @@ impl Observations<'_> {
         match self {
             Self::F64(x) => x.shape(),
             Self::F32(x) => x.shape(),
+            Self::Elsewhere(chunks) => chunks.shape,
         }
+    }
+
+    pub(crate) fn expect_local(&self) -> Result<()> {
+        ensure!(
+            !matches!(self, Self::Elsewhere(_)),
+            "only the partial methods can take an X that is held elsewhere"
+        );
+        Ok(())
     }
 
     pub(crate) fn is_broadcast(&self) -> bool {
         let strides = match self {
             Self::F64(x) => x.strides(),
             Self::F32(x) => x.strides(),
+            Self::Elsewhere(_) => &[],
         };
         strides.iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
     }
@@ -66,6 +93,7 @@ impl Observations<'_> {
         match self {
             Self::F64(x) => widen(x, row, entries),
             Self::F32(x) => widen(x, row, entries),
+            Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
         }
     }
 

@@ -1,9 +1,11 @@
 //! What a user should know about a fit that nevertheless succeeded.
 
+use serde::{Deserialize, Serialize};
+
 use crate::loss::Loss;
 
 /// A reason to look twice at a fit.
-#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum Warning {
     /// The solver stopped before the gap closed.
     #[error(

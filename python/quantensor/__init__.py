@@ -1,7 +1,9 @@
 """Certified quantile regression for matrices, tensors and pairwise interactions."""
 
-from quantensor import datasets, losses, prox, tensor
+from quantensor import datasets, losses, plot, prox, tensor
+from quantensor._bootstrap import Bootstrap, bootstrap
 from quantensor._core import __version__
+from quantensor._estimators.conformal import ConformalInterval
 from quantensor._estimators.convex import (
     LinearQuantileRegressor,
     QuadraticRegressor,
@@ -21,7 +23,9 @@ from quantensor._estimators.factor import (
 )
 
 __all__ = [
+    "Bootstrap",
     "CPRegressor",
+    "ConformalInterval",
     "EnvelopePLSRegressor",
     "LinearQuantileRegressor",
     "LinearQuantileRegressorCV",
@@ -33,8 +37,15 @@ __all__ = [
     "SparseLowRankRegressorCV",
     "TuckerRegressor",
     "__version__",
+    "bootstrap",
     "datasets",
     "losses",
+    "plot",
     "prox",
     "tensor",
 ]
+
+# Pickles record these public names, so the private modules are free to move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,53 +1,122 @@
-"""Holds BLAS at one thread while the core runs.
+"""Where work runs: on this machine's threads, or on the workers of joblib's Dask backend."""
 
-The core's products are small, so BLAS's threads only slow them down and would fight with those of
-`n_jobs`. One thread also makes every result repeatable to the last bit.
-"""
-
-import os
-import threading
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import scipy.linalg  # noqa: F401  (loads the BLAS that the controller must find)
-from threadpoolctl import ThreadpoolController
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
+
+from quantensor import _core
+from quantensor._blas import single_threaded_blas
+from quantensor._validate import Arrays, as_observations
 
 
-class _BlasLimit:
-    """The limit is process-wide, so the first call sets it and the last one lifts it."""
+@dataclass
+class Engine:
+    """How the core runs one call."""
 
-    def __init__(self) -> None:
-        self._controller = ThreadpoolController().select(user_api="blas")
-        self._limit: Any = None
-        self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
-
-    def _reset(self) -> None:
-        """A forked child has none of the threads that held the lock or the limit."""
-        self._lock = threading.Lock()
-        self._calls = 0
-        self._lift()
-
-    def _lift(self) -> None:
-        if self._limit is not None:
-            self._limit.restore_original_limits()
-            self._limit = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._calls == 0:
-                self._limit = self._controller.limit(limits=1)
-            self._calls += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._calls -= 1
-                if self._calls == 0:
-                    self._lift()
+    jobs: int
+    progress: Callable[[int], None] | None
+    remote: Callable[[list[bytes]], list[bytes]] | None
 
 
-single_threaded_blas = _BlasLimit()
+def _cluster() -> Any:
+    """The Dask client, if joblib's Dask backend is active."""
+    return getattr(get_active_backend()[0], "client", None)
+
+
+def _opened(box: Callable[[], Any]) -> Any:
+    return box()
+
+
+def _send_once(client: Any, shared: Any) -> Any:
+    """As a task, and not scattered, so that the scheduler can restore it when a worker is lost."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        # Boxed, or Dask would look for tasks inside it.
+        return client.submit(_opened, partial(lambda value: value, shared), pure=False)
+
+
+def _answer(message: bytes, arrays: Arrays) -> bytes:
+    with single_threaded_blas():
+        return _core.answer_job(message, arrays)
+
+
+def _run_on(client: Any, function: Callable[..., Any], shared: Any, items: Iterable[Any]) -> Any:
+    return client.gather([client.submit(function, item, shared, pure=False) for item in items])
+
+
+@contextmanager
+def progress_bar(verbose: int, title: str, total: int | None = None) -> Iterator[Any]:
+    """Yields a function that takes the number of fits that are done, or None if not `verbose`."""
+    if not verbose:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=title, total=total, unit=" fits") as bar:
+        yield lambda done: bar.update(done - bar.n)
+
+
+@contextmanager
+def engine(arrays: Arrays, n_jobs: int | None, verbose: int, title: str) -> Iterator[Engine]:
+    client, remote = _cluster(), None
+    if client is not None and isinstance(arrays[0], np.ndarray):
+        remote = partial(_run_on, client, _answer, _send_once(client, arrays))
+    jobs = 1 if n_jobs == 1 or client is not None else effective_n_jobs(n_jobs)
+    with progress_bar(verbose, title) as progress, single_threaded_blas():
+        yield Engine(jobs, progress, remote)
+
+
+def spread(
+    function: Callable[[Any, Any], Any], items: list[Any], shared: Any, n_jobs: int | None
+) -> Iterator[Any]:
+    """Yields `function(item, shared)` for each item, in order."""
+    client = _cluster()
+    if client is not None:
+        return iter(_run_on(client, function, _send_once(client, shared), items))
+    parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+    return iter(parallel(delayed(function)(item, shared) for item in items))
+
+
+def is_dask_array(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.array")
+
+
+def _answer_on_chunk(message: bytes, chunk: Any, start: int) -> bytes:
+    try:
+        return _answer(message, (as_observations(chunk), np.zeros(len(chunk)), None, None))
+    except ValueError as error:
+        raise ValueError(f"in the chunk that starts at row {start}: {error}") from error
+
+
+class Chunked:
+    """A Dask array, which the core reaches by sending jobs to its chunks."""
+
+    def __init__(self, X: Any) -> None:
+        if np.isnan(X.shape).any():
+            raise ValueError("X has unknown chunk sizes; call X.compute_chunk_sizes() first")
+        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+        self.shape, self.lengths = X.shape, X.chunks[0]
+        self._starts, self._chunks = np.cumsum([0, *self.lengths]).tolist(), X.to_delayed().ravel()
+
+    def _compute(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        import dask
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return list(dask.compute(*(dask.delayed(function)(*call) for call in calls)))
+
+    def run(self, jobs: list[tuple[int, bytes]]) -> list[bytes]:
+        calls = ((message, self._chunks[k], self._starts[k]) for k, message in jobs)
+        return self._compute(_answer_on_chunk, calls)
+
+    def map(self, function: Callable[[Any, Any], Any], rows: Any) -> Any:
+        """Joins `function(chunk, its rows)` over the chunks. `rows` may be None."""
+        parts = [None] * len(self.lengths) if rows is None else np.split(rows, self._starts[1:-1])
+        return np.concatenate(self._compute(function, zip(self._chunks, parts, strict=True)))

@@ -12,10 +12,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 Array = NDArray[np.float64]
 Observations = NDArray[np.floating[Any]]
-
-
-def column_names(table: Any) -> list[str] | None:
-    return [str(name) for name in table.columns] if hasattr(table, "columns") else None
+# X, y, the weights and the covariates.
+Arrays = tuple[Any, Array, Array | None, Array | None]
 
 
 def _name_bad_column(table: Any, name: str) -> None:
@@ -76,6 +74,22 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
     return vector
 
 
+def as_weights(sample_weight: ArrayLike | None) -> Array | None:
+    return None if sample_weight is None else as_vector(sample_weight, "sample_weight")
+
+
+def as_whole_counts(weights: Array | None, rows: int) -> Array:
+    """How many rows each counts for. Whole weights are repeats, and any others only relative."""
+    if weights is None:
+        return np.ones(rows)
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError("sample_weight must be finite and not negative")
+    if np.array_equal(weights, weights.round()):
+        return weights
+    relative = weights / weights.max()
+    return np.asarray(relative * relative.sum() / (relative @ relative))
+
+
 def as_covariates(covariates: ArrayLike | None) -> Array | None:
     if covariates is None:
         return None
@@ -106,12 +120,10 @@ def unflatten(
     return X[:, :entries].reshape(len(X), *shape), covariates
 
 
-def split_rows(
-    cv: Any, X: Observations, y: Array, groups: ArrayLike | None
-) -> list[tuple[list[int], list[int]]]:
+def split_rows(cv: Any, y: Array, groups: ArrayLike | None) -> list[tuple[list[int], list[int]]]:
     """The training and held-out rows of each split. `cv` is anything that scikit-learn takes."""
     rows = np.arange(len(y))
-    splits = check_cv(cv).split(X, y, groups)
+    splits = check_cv(cv).split(rows[:, None], y, groups)
     try:
         return [(rows[train].tolist(), rows[test].tolist()) for train, test in splits]
     except IndexError as error:

@@ -1,6 +1,7 @@
 //! A run of fits to the same prepared data, each warm-started from the last.
 
 use ndarray::{Array1, ArrayD, ArrayViewD};
+use serde::{Deserialize, Serialize};
 
 use super::prepared::Prepared;
 use super::settings::Settings;
@@ -9,7 +10,7 @@ use crate::error::{Result, ensure};
 use crate::linalg::{self, vector::max_abs};
 use crate::loss::Loss;
 use crate::model::Model;
-use crate::penalty::{Alphas, Penalty, Sparsity};
+use crate::penalty::{Alphas, Penalty, Sharp, Sparsity};
 use crate::problem::{Solution, Stop};
 use crate::solver::{Incremental, Solver};
 use crate::tensor::unfold;
@@ -21,7 +22,7 @@ const ROUGH_TOL: f64 = 3e-3;
 const FEW_COORDINATES: usize = 64;
 
 /// A convex model with its certificate.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fit {
     /// The coefficients, in the user's units.
     pub model: Model,
@@ -29,6 +30,8 @@ pub struct Fit {
     pub alphas: Alphas,
     /// The lasso's weights, if the fit chose them itself.
     pub adaptive_weights: Option<ArrayD<f64>>,
+    /// For the quadratic model, what each variable was divided by.
+    pub variable_scales: Option<Array1<f64>>,
     /// The weighted mean loss plus the penalties, which act on the standardised scale if there is one.
     pub objective: f64,
     /// `objective − dual_gap` is never above the optimum.
@@ -80,7 +83,25 @@ impl<'a> Fitter<'a> {
         let penalty = self.penalty(alphas)?;
         let solution =
             self.solver.solve(self.prepared.problem(loss, &penalty), self.last.as_ref(), stop)?;
+        self.control.count_fit();
         Ok(self.last.insert(solution))
+    }
+
+    /// Makes `coef`, with unpenalised coefficients to suit it, the next fit's warm start.
+    pub fn start_from(&mut self, coef: &Array1<f64>, loss: Loss) -> Result<()> {
+        let (Prepared { design, basis, response, .. }, penalty) =
+            (self.prepared, self.penalty(Alphas::default())?);
+        let (problem, weights) = (self.prepared.problem(loss, &penalty), &response.weights);
+        let unexplained =
+            (&response.y - design.forward(coef)).mapv(|r| response.pulled_in(loss, r));
+        let level = loss.best_constant(&basis.remove(unexplained.clone(), weights), weights);
+        let mut start = problem.origin();
+        start.primal = problem.primal(
+            Sharp { coef: coef.clone(), rank: None },
+            basis.coordinates(&(unexplained + level), weights),
+        )?;
+        self.last = Some(start);
+        Ok(())
     }
 
     /// A fit that only guides a later one, and so needs no proof.
@@ -122,8 +143,10 @@ impl<'a> Fitter<'a> {
         loss: Loss,
         alphas: Alphas,
         options: &Incremental,
+        start: Option<Array1<f64>>,
     ) -> Result<Fit> {
-        let (start, stop) = (options.first_coef(&self.prepared.layout)?, self.stop());
+        let (start, stop) =
+            (start.unwrap_or_else(|| options.random_start(&self.prepared.layout)), self.stop());
         let max_iter = Settings::new(self.settings.structure).max_iter;
         let bound =
             self.solve(loss, alphas, Stop { tol: stop.tol / 4.0, max_iter, ..stop })?.dual.clone();
@@ -164,6 +187,7 @@ impl<'a> Fitter<'a> {
                 .weights
                 .clone()
                 .filter(|_| self.sparsity != self.settings.sparsity),
+            variable_scales: self.prepared.variable_scales(),
             objective: gap.objective,
             dual_gap: gap.absolute.min(gap.objective),
             iterations,

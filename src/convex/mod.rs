@@ -12,9 +12,11 @@ mod single;
 
 pub use fitter::Fit;
 pub use refinement::Refinement;
-pub use search::{Member, Path, Search, Selection, cross_validate};
+pub(crate) use search::FoldJob;
+pub use search::{Member, Path, Recipe, Search, Selection, cross_validate, repeat};
 pub use settings::{Method, Settings, Strengths, Structure};
 pub use single::fit;
+pub(crate) use single::{LevelsJob, fit_unpenalised};
 
 pub use crate::penalty::{Alphas, Sparsity};
 pub use crate::solver::Incremental;

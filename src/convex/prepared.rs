@@ -1,16 +1,17 @@
 //! The data as the solvers see it, and the way back to the user's units.
 
-use ndarray::{Array1, Array2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, ArrayD, Axis, concatenate, s};
 
 use super::settings::{Settings, Structure};
 use crate::basis::Basis;
 use crate::data::Data;
 use crate::design::{Design, Quadratic};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::layout::Layout;
 use crate::linalg::vector::{flat, flat_mut, weighted_quantile};
 use crate::loss::Loss;
 use crate::model::Model;
+use crate::observations::check_finite;
 use crate::penalty::Penalty;
 use crate::problem::{Primal, Problem, Response};
 use crate::scaling::{centre, mean_squares, separable_scales};
@@ -102,6 +103,30 @@ impl Prepared {
             loss,
             penalty,
         }
+    }
+
+    /// The quadratic model's first row of coordinates holds its variables.
+    pub fn variable_scales(&self) -> Option<Array1<f64>> {
+        let Units { centres, scales, .. } = &self.units;
+        matches!(self.design, Design::Quadratic(_))
+            .then(|| scales.slice(s![1..=centres.len()]).to_owned())
+    }
+
+    /// The first stage's coordinates of a coefficient in the user's units.
+    pub fn coordinates(&self, coef: &ArrayD<f64>) -> Result<Array1<f64>> {
+        let Units { layout, centres, scales, .. } = &self.units;
+        ensure!(
+            coef.shape() == layout.shape(),
+            "start must have shape {:?}, got {:?}",
+            layout.shape(),
+            coef.shape()
+        );
+        check_finite("start", coef.view())?;
+        let coef = layout.unpack(&layout.pack(coef.view()));
+        let centre = matches!(self.design, Design::Quadratic(_)).then(|| -centres);
+        let centred = Model { coef, intercept: 0.0, covariate_coef: Array1::zeros(0), centre }
+            .uncentred_coef();
+        Ok(layout.pack(centred.view()) * scales)
     }
 
     pub fn model(&self, primal: &Primal) -> Result<Model> {

@@ -2,6 +2,7 @@
 //! penalty that is light where a first fit found signal, and heavy elsewhere.
 
 use ndarray::{Array1, Array2, ArrayD, Axis};
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::linalg::vector::{max_abs, scale_rows};
@@ -13,7 +14,7 @@ use crate::tensor::unfold;
 const HEAVIEST_WEIGHT: f64 = 100.0;
 
 /// What a second stage takes from the first.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Refinement {
     /// Keeps the slices whose norm is above `cutoff` times the largest, and fits a nuclear norm that
     /// is light along the first fit's singular vectors.

@@ -1,5 +1,8 @@
 //! The settings of a convex model, with their defaults and their rules.
 
+use ndarray::ArrayD;
+use serde::{Deserialize, Serialize};
+
 use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, ensure};
@@ -9,7 +12,7 @@ use crate::penalty::{Alphas, Sparsity};
 use crate::solver::Incremental;
 
 /// What an observation is.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Structure {
     /// A vector, with one coefficient for each entry and no nuclear norm.
     Linear,
@@ -20,7 +23,7 @@ pub enum Structure {
 }
 
 /// Everything about a convex model but its loss and the strengths of its penalties.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     /// What an observation is.
     pub structure: Structure,
@@ -57,6 +60,7 @@ impl Settings {
             self.tol
         );
         ensure!(self.max_iter > 0, "max_iter must be at least 1, got 0");
+        data.expect_local()?;
         let quadratic = self.structure == Structure::Quadratic;
         ensure!(
             quadratic || !self.sparsity.hierarchical,
@@ -99,7 +103,7 @@ impl Settings {
 }
 
 /// The strengths of the penalties in one fit. `None` is chosen from the data, without cross-validation.
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Strengths {
     /// Multiplies the nuclear norm.
     pub alpha_nuclear: Option<f64>,
@@ -142,12 +146,11 @@ impl Strengths {
     }
 }
 
-/// How a fit is computed.
-#[derive(Debug, Clone, PartialEq, Default)]
-pub enum Method {
-    /// Whichever methods close the duality gap soonest.
-    #[default]
-    Auto,
-    /// The published proximal loop.
-    Incremental(Incremental),
+/// How a fit is computed. By default, from zero with whichever methods close the gap soonest.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Method {
+    /// A coefficient to start from, in the user's units.
+    pub start: Option<ArrayD<f64>>,
+    /// Run the published proximal loop instead.
+    pub incremental: Option<Incremental>,
 }

@@ -10,9 +10,10 @@ mod pca;
 mod reduced;
 mod reduction;
 
+pub(crate) use alternating::RefitJob;
 pub use alternating::{Decomposition, Options, decomposed};
 pub use directions::Variant;
 pub use fit::{Fit, Ranks, Sweeps, Task};
 pub use partial::partial;
-pub use pass::{Pass, Scatter, Sums};
+pub(crate) use pass::PassJob;
 pub use pca::pca;

@@ -50,8 +50,10 @@ pub fn whitener(covariance: &Array2<f64>) -> Result<Array2<f64>> {
     ))
 }
 
+/// Sums of squares are taken about `origin`, one observation, since a large mean would cancel their digits.
 pub fn moments(
     data: &Data,
+    origin: &Array1<f64>,
     samples: &[Sample],
     covariance: Covariance,
     symmetric: bool,
@@ -66,9 +68,6 @@ pub fn moments(
         combinations: linalg::row_major(ndarray::stack(Axis(0), &rows).expect("equal lengths")),
         ..Pass::default()
     };
-    // Sums of squares are taken about one observation, since a large mean would cancel their digits.
-    let mut origin = Array1::zeros(data.entries());
-    data.read(0, linalg::vector::flat_mut(&mut origin))?;
     let modes: Vec<usize> = (usize::from(symmetric)..data.shape().len()).collect();
     let blocks =
         if covariance == Covariance::Marginal { shared_blocks(data, samples) } else { Vec::new() };
@@ -86,7 +85,7 @@ pub fn moments(
     let per_sample = || sums.combinations.axis_chunks_iter(Axis(0), rows.len() / samples.len());
     let means: Vec<Array1<f64>> = per_sample().map(|sums| sums.row(0).to_owned()).collect();
     let marginal = |sample: usize| -> Result<Vec<Array2<f64>>> {
-        let offset = tensor(&means[sample] - &origin);
+        let offset = tensor(&means[sample] - origin);
         let of_mode = |(index, &mode): (usize, &usize)| {
             let mut total = -linalg::gram(unfold(offset.view(), mode)?.view());
             blocks

@@ -1,6 +1,6 @@
 //! Partial quantile tensor regression and tensor envelope partial least squares.
 
-use super::alternating::{self, Decomposition, Options};
+use super::alternating::{Decomposition, Options, Search};
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
@@ -41,7 +41,7 @@ pub fn partial(
         }
         &Ranks::EigenvalueRatio { max_rank } => {
             let ranks = levels
-                .map(|level| ratio_ranks(&reduction, level, max_rank))
+                .map(|level| reduction.ratio_ranks(level, max_rank))
                 .collect::<Result<_>>()?;
             fit_at(&mut reduction, ranks)?
         }
@@ -61,28 +61,6 @@ fn fit_at(reduction: &mut Reduction, ranks: Vec<Vec<usize>>) -> Result<Vec<Fit>>
     reduction.control.map(ranks.iter().enumerate().collect(), |(level, ranks)| {
         reduction.fit(reduction.whole(), level, ranks)
     })
-}
-
-pub(super) fn ratio_ranks(
-    reduction: &Reduction,
-    level: usize,
-    max_rank: usize,
-) -> Result<Vec<usize>> {
-    ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
-    let data = reduction.task.data;
-    let root =
-        (data.effective_size() - data.covariates.ncols() as f64).max(1.0).sqrt().round() as usize;
-    let counts: Vec<usize> = data
-        .shape()
-        .iter()
-        .map(|&size| root.min(size).min(data.entries() / size).min(max_rank.saturating_add(1)))
-        .collect();
-    let mut ranks = reduction.signals(level).eigenvalue_ratio_ranks(&counts)?;
-    while !reduction.allows(&ranks) {
-        let largest = ranks.iter().copied().max().unwrap_or(1);
-        ranks.iter_mut().for_each(|rank| *rank = (*rank).min(largest - 1));
-    }
-    Ok(ranks)
 }
 
 /// Tries equal ranks until they stop paying, and then moves one mode at a time.
@@ -133,16 +111,13 @@ fn cross_validate(reduction: &mut Reduction, level: usize, refine: bool) -> Resu
         fold_losses: contest.fold_losses(),
         ..reduction.fit(reduction.whole(), level, &ranks)?
     };
-    if !refine || data.len() * data.entries() > MOST_ENTRIES_TO_REFIT {
+    if !refine || data.chunks().is_some() || data.len() * data.entries() > MOST_ENTRIES_TO_REFIT {
         return Ok(plain);
     }
     let options = Options { alpha_l1: Some(0.0), ..Options::default() };
-    let refit = alternating::search(
+    let refit = Search { level, form: Decomposition::Tucker, options: &options }.run(
         reduction,
-        level,
-        Decomposition::Tucker,
         None,
-        &options,
         contest.into_rival(),
     )?;
     Ok(refit.unwrap_or(plain))

@@ -5,13 +5,16 @@ use std::ops::Range;
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, s};
+use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, reserve};
+use crate::job::{Job, decode};
 use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
 use crate::linalg::{self};
-use crate::observations::LARGEST;
+use crate::observations::{Chunks, LARGEST};
+use crate::symmetry::Symmetry;
 use crate::tensor::{tucker_project, views};
 
 /// Entries of `X` held at a time, few enough to stay in cache.
@@ -20,6 +23,7 @@ const CHUNK: usize = 1 << 15;
 const SEGMENTS: usize = 4;
 
 /// Asks for `Σ w_i A_i A_iᵀ`, where `A_i` unfolds `X_i − centre` after whitening its other modes.
+#[derive(Serialize, Deserialize)]
 pub struct Scatter {
     /// One for each observation.
     pub weights: Array1<f64>,
@@ -32,7 +36,7 @@ pub struct Scatter {
 }
 
 /// What to compute in one pass.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Pass {
     /// Each row `c`, with one entry for each observation, asks for `Σ c_i X_i`.
     pub combinations: Array2<f64>,
@@ -40,9 +44,12 @@ pub struct Pass {
     pub scatters: Vec<Scatter>,
     /// Each asks for the core of every observation in these factors.
     pub projections: Vec<Vec<Array2<f64>>>,
+    /// Asks whether the observations are symmetric.
+    pub symmetry: Option<Symmetry>,
 }
 
 /// The answers to a [`Pass`], for some of the observations.
+#[derive(Serialize, Deserialize)]
 pub struct Sums {
     /// One flat tensor in each row.
     pub combinations: Array2<f64>,
@@ -50,12 +57,14 @@ pub struct Sums {
     pub scatters: Vec<Vec<Array2<f64>>>,
     /// For each projection, the flat cores end to end.
     pub cores: Vec<Vec<f64>>,
+    pub symmetry: Option<Symmetry>,
 }
 
 impl Sums {
     /// Adds the sums of the observations that come next.
-    pub fn absorb(mut self, next: Self) -> Self {
+    fn absorb(mut self, next: Self) -> Self {
         self.combinations += &next.combinations;
+        self.symmetry.iter_mut().zip(&next.symmetry).for_each(|(seen, more)| seen.merge(more));
         self.scatters
             .iter_mut()
             .flatten()
@@ -80,37 +89,75 @@ impl Pass {
             "a pass over X",
             "use smaller tensors, or fewer levels or folds",
         )?;
-        let length = data.len().div_ceil(SEGMENTS).max(CHUNK / data.entries());
-        let segments = (0..data.len())
-            .step_by(length)
-            .map(|start| start..data.len().min(start + length))
-            .collect();
-        let step = CHUNK.div_ceil(data.entries());
-        let parts = control.map(segments, |rows: Range<usize>| {
-            let (mut sums, mut buffer, mut scratch) =
-                (self.zeros(data.shape()), Vec::new(), Vec::new());
-            for start in rows.clone().step_by(step) {
-                control.check()?;
-                let entries = data.peek(start..rows.end.min(start + step), &mut buffer);
-                self.add_chunk(&mut sums, data.shape(), start, entries, &mut scratch)?;
+        let parts = match data.chunks() {
+            Some(chunks) => self.run_elsewhere(data.rows(), chunks)?,
+            None => {
+                let length = data.len().div_ceil(SEGMENTS).max(CHUNK / data.entries());
+                let segments = (0..data.len())
+                    .step_by(length)
+                    .map(|start| start..data.len().min(start + length));
+                control
+                    .map(segments.collect(), |positions| self.run_on(data, positions, control))?
             }
-            // Any bad value spoils the sums, so only then is it looked for.
-            let scatters =
-                sums.scatters.iter().flatten().map(|scatter| max_abs(&scatter.diag()).sqrt());
-            if scatters
-                .chain([max_abs(&sums.combinations)])
-                .any(|size| size.is_nan() || size > LARGEST)
-            {
-                rows.into_iter()
-                    .try_for_each(|position| data.read(position, &mut vec![0.0; data.entries()]))?;
-            }
-            Ok(sums)
-        })?;
+        };
         Ok(parts.into_iter().reduce(Sums::absorb).expect("there are observations"))
     }
 
+    fn run_on(&self, data: &Data, positions: Range<usize>, control: &Control) -> Result<Sums> {
+        let (mut sums, mut buffer, mut scratch) =
+            (self.zeros(data.shape()), Vec::new(), Vec::new());
+        let step = CHUNK.div_ceil(data.entries());
+        for start in positions.clone().step_by(step) {
+            control.check()?;
+            let entries = data.peek(start..positions.end.min(start + step), &mut buffer);
+            self.add_chunk(&mut sums, data.shape(), start, entries, &mut scratch)?;
+        }
+        // Any bad value spoils the sums, so only then is it looked for.
+        let scatters =
+            sums.scatters.iter().flatten().map(|scatter| max_abs(&scatter.diag()).sqrt());
+        if scatters.chain([max_abs(&sums.combinations)]).any(|size| size.is_nan() || size > LARGEST)
+        {
+            positions
+                .into_iter()
+                .try_for_each(|position| data.read(position, &mut vec![0.0; data.entries()]))?;
+        }
+        Ok(sums)
+    }
+
+    /// One job for each chunk that holds any of `rows`, which ascend.
+    fn run_elsewhere(&self, rows: &[usize], chunks: Chunks) -> Result<Vec<Sums>> {
+        let (mut jobs, mut start) = (Vec::new(), 0);
+        for (chunk, length) in chunks.lengths.iter().enumerate() {
+            let positions = rows.partition_point(|&row| row < start)
+                ..rows.partition_point(|&row| row < start + length);
+            if !positions.is_empty() {
+                let rows = rows[positions.clone()].iter().map(|row| row - start).collect();
+                jobs.push((chunk, PassJob { pass: self.restricted(positions), rows }.encode()?));
+            }
+            start += length;
+        }
+        (chunks.run)(jobs)?.iter().map(|answer| decode(answer)).collect()
+    }
+
+    /// The same questions about some of the observations.
+    fn restricted(&self, positions: Range<usize>) -> Self {
+        let scatter = |scatter: &Scatter| Scatter {
+            weights: scatter.weights.slice(s![positions.clone()]).to_owned(),
+            centre: scatter.centre.clone(),
+            whiteners: scatter.whiteners.clone(),
+            modes: scatter.modes.clone(),
+        };
+        let columns = if self.combinations.is_empty() { 0..0 } else { positions.clone() };
+        Self {
+            combinations: self.combinations.slice(s![.., columns]).to_owned(),
+            scatters: self.scatters.iter().map(scatter).collect(),
+            projections: self.projections.clone(),
+            symmetry: self.symmetry.clone(),
+        }
+    }
+
     /// The sums over no observations of this shape.
-    pub fn zeros(&self, shape: &[usize]) -> Sums {
+    fn zeros(&self, shape: &[usize]) -> Sums {
         let zeros = |scatter: &Scatter| {
             scatter.modes.iter().map(|&k| Array2::zeros((shape[k], shape[k]))).collect()
         };
@@ -118,11 +165,12 @@ impl Pass {
             combinations: Array2::zeros((self.combinations.nrows(), shape.iter().product())),
             scatters: self.scatters.iter().map(zeros).collect(),
             cores: vec![Vec::new(); self.projections.len()],
+            symmetry: self.symmetry.clone(),
         }
     }
 
     /// Adds the observations from number `first` on, whose `entries` lie end to end in row-major order.
-    pub fn add_chunk(
+    fn add_chunk(
         &self,
         sums: &mut Sums,
         shape: &[usize],
@@ -130,7 +178,6 @@ impl Pass {
         entries: &[f64],
         scratch: &mut Vec<f64>,
     ) -> Result<()> {
-        linalg::ready()?;
         let size: usize = shape.iter().product();
         let rows = first..first + entries.len() / size;
         let chunk =
@@ -145,12 +192,31 @@ impl Pass {
         for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
             scatter.add(shape, chunk, &flat(&scatter.weights)[rows.clone()], scratch, totals);
         }
+        if let Some(symmetry) = &mut sums.symmetry {
+            entries.chunks(size).for_each(|matrix| symmetry.add(matrix));
+        }
         let tensors = ArrayViewD::from_shape([&[rows.len()], shape].concat(), entries)
             .expect("whole observations");
         for (factors, cores) in self.projections.iter().zip(&mut sums.cores) {
             cores.extend(flat(&tucker_project(tensors.view(), &views(factors))?));
         }
         Ok(())
+    }
+}
+
+/// A pass over some rows of one chunk.
+#[derive(Serialize, Deserialize)]
+pub struct PassJob {
+    pass: Pass,
+    rows: Vec<usize>,
+}
+
+impl Job for PassJob {
+    const TAG: u8 = 3;
+    type Output = Sums;
+
+    fn run(self, chunk: &Data, control: &Control) -> Result<Sums> {
+        self.pass.run(&chunk.subset(&self.rows)?, control)
     }
 }
 

@@ -78,6 +78,7 @@ impl<'a, 'x> Components<'a, 'x> {
 /// The fit has one factor, whose columns are the flat components, and its core holds their slopes.
 pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fit>> {
     task.check()?;
+    task.data.expect_local()?;
     let Task { data, losses, fit_intercept, splits } = task;
     let (stored, side) =
         (data.len() as f64 * data.entries() as f64, data.len().min(data.entries()) as f64);

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayViewD, Zip};
 
 use crate::control::Control;
-use crate::convex::{self, Method, Settings, Strengths, Structure};
+use crate::convex::{Settings, Structure, fit_unpenalised};
 use crate::data::Data;
 use crate::error::Result;
 use crate::linalg::{product, vector::weighted_quantile};
@@ -20,16 +20,7 @@ pub fn regress(
 ) -> Result<Model> {
     let structure = if features.ndim() > 2 { Structure::Tensor } else { Structure::Linear };
     let settings = Settings { fit_intercept, standardize: false, ..Settings::new(structure) };
-    Ok(convex::fit(
-        &data.with_x(features),
-        &[loss],
-        Strengths::NONE,
-        &settings,
-        &Method::Auto,
-        control,
-    )?
-    .remove(0)
-    .model)
+    Ok(fit_unpenalised(&data.with_x(features), loss, settings, control)?.model)
 }
 
 /// The loss's slopes at the fit to the covariates alone, centred and weighted.

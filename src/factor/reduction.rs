@@ -9,9 +9,11 @@ use super::pass::Pass;
 use super::reduced::{regress, scores};
 use crate::control::Control;
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::folds::Fold;
+use crate::linalg::vector::flat;
 use crate::model::Model;
+use crate::symmetry::Symmetry;
 use crate::tensor::{tucker_expand, views};
 
 /// The reduction that one set of training rows gives at one level.
@@ -40,7 +42,19 @@ impl<'a, 'x> Reduction<'a, 'x> {
         control: &'a Control<'a>,
     ) -> Result<Self> {
         task.check()?;
-        let (data, symmetric) = (task.data, task.data.is_symmetric(control)?);
+        let data = task.data;
+        // Everything is read through passes, since `X` may be held elsewhere.
+        let first = Pass { combinations: Array2::ones((1, 1)), ..Pass::default() }
+            .run(&data.pick(&[0]), control)?
+            .combinations
+            .remove_axis(Axis(0));
+        let symmetric = match Symmetry::start(data.shape(), flat(&first)) {
+            None => false,
+            symmetry => Pass { symmetry, ..Pass::default() }
+                .run(data, control)?
+                .symmetry
+                .is_some_and(|seen| seen.holds()),
+        };
         let folds = if cross_validated { Fold::all(data, task.splits)? } else { Vec::new() };
         let samples =
             control.map(folds.iter().map(|fold| &fold.train).chain([data]).collect(), |train| {
@@ -61,7 +75,7 @@ impl<'a, 'x> Reduction<'a, 'x> {
                 Ok(Sample { weights: spread_out(train.weights()), scores })
             })?;
         let projected = control.map(
-            moments(data, &samples, variant.covariance(), symmetric, control)?,
+            moments(data, &first, &samples, variant.covariance(), symmetric, control)?,
             |moments| {
                 let unprojected = |signals| Projected {
                     signals,
@@ -86,8 +100,21 @@ impl<'a, 'x> Reduction<'a, 'x> {
         self.folds.get(set).map_or(self.task.data, |fold| &fold.train)
     }
 
-    pub fn signals(&self, level: usize) -> &Signals {
-        &self.projected[self.whole()][level].signals
+    /// The ranks at which the signal's eigenvalues fall most steeply, lowered until the rows can bear them.
+    pub fn ratio_ranks(&self, level: usize, max_rank: usize) -> Result<Vec<usize>> {
+        ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
+        let data = self.task.data;
+        let root = (data.effective_size() - data.covariates.ncols() as f64).max(1.0).sqrt();
+        let most = max_rank.saturating_add(1).min(root.round() as usize);
+        let counts: Vec<usize> =
+            data.shape().iter().map(|&size| most.min(size).min(data.entries() / size)).collect();
+        let mut ranks =
+            self.projected[self.whole()][level].signals.eigenvalue_ratio_ranks(&counts)?;
+        while !self.allows(&ranks) {
+            let largest = ranks.iter().copied().max().unwrap_or(1);
+            ranks.iter_mut().for_each(|rank| *rank = (*rank).min(largest - 1));
+        }
+        Ok(ranks)
     }
 
     /// Whether every set of training rows can bear a core of these ranks.

@@ -70,7 +70,11 @@ pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, leve
 }
 
 /// The smallest value at or below which lies at least `level` of the weight.
-fn lowest_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, level: f64) -> Option<f64> {
+pub fn lowest_quantile(
+    values: &ArrayRef1<f64>,
+    weights: &ArrayRef1<f64>,
+    level: f64,
+) -> Option<f64> {
     let mut pairs: Vec<(f64, f64)> =
         values.iter().zip(weights).map(|(&value, &weight)| (value, weight)).collect();
     pairs.retain(|&(_, weight)| weight > 0.0);

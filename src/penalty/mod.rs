@@ -5,6 +5,7 @@ pub mod matrix;
 pub mod spectral;
 
 use ndarray::{Array1, Array2, ArrayD, Axis, Ix2};
+use serde::{Deserialize, Serialize};
 
 use self::entrywise::Entrywise;
 use self::matrix::{MatrixNorm, Shrunk};
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::layout::Layout;
 
 /// The strength of each penalty.
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Alphas {
     /// Multiplies the nuclear norm; for order three and up, the mean of the unfoldings' norms.
     pub nuclear: f64,
@@ -23,7 +24,7 @@ pub struct Alphas {
 }
 
 /// What `alpha_l1` multiplies.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sparsity {
     /// A weight for each entry. `None` is one everywhere.
     pub weights: Option<ArrayD<f64>>,

@@ -3,7 +3,7 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
-use crate::{Data, Observations};
+use crate::{Chunks, Data, Error, Observations, RunOnChunks};
 
 #[derive(FromPyObject)]
 pub enum Floats<'py> {
@@ -20,23 +20,47 @@ impl Floats<'_> {
     }
 }
 
+/// An array that stays with its workers.
+#[derive(FromPyObject)]
+pub struct Chunked {
+    shape: Vec<usize>,
+    lengths: Vec<usize>,
+    pub run: Py<PyAny>,
+}
+
+#[derive(FromPyObject)]
+pub enum Source<'py> {
+    Local(Floats<'py>),
+    Chunked(Chunked),
+}
+
 /// `X`, `y`, the weights and the covariates.
 #[derive(FromPyObject)]
 pub struct Arrays<'py>(
-    Floats<'py>,
+    pub Source<'py>,
     PyReadonlyArray1<'py, f64>,
     Option<PyReadonlyArray1<'py, f64>>,
     Option<PyReadonlyArray2<'py, f64>>,
 );
 
 impl Arrays<'_> {
-    pub fn data(&self) -> crate::Result<Data<'_>> {
+    pub fn data<'a>(&'a self, run: &'a RunOnChunks<'a>) -> crate::Result<Data<'a>> {
         let Self(x, y, weights, covariates) = self;
+        let x = match x {
+            Source::Local(x) => x.view(),
+            Source::Chunked(Chunked { shape, lengths, .. }) => {
+                Observations::Elsewhere(Chunks { shape, lengths, run })
+            }
+        };
         Data::new(
-            x.view(),
+            x,
             y.as_array(),
             weights.as_ref().map(|w| w.as_array()),
             covariates.as_ref().map(|z| z.as_array()),
         )
+    }
+
+    pub fn local_data(&self) -> crate::Result<Data<'_>> {
+        self.data(&|_| Err(Error::Invalid("X must be in memory here".into())))
     }
 }

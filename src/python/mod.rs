@@ -1,21 +1,34 @@
 //! The extension module `quantensor._core`: conversions only, and no numerics.
 
 mod arrays;
-mod convex;
-mod factor;
+mod fit;
 mod model;
 mod operators;
-mod parameters;
-mod runtime;
+mod scipy;
+mod values;
 
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
+
+use crate::Error;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::Invalid(_) => PyValueError::new_err(message),
+            Error::Memory { .. } => PyMemoryError::new_err(message),
+            Error::Numerical(_) => PyRuntimeError::new_err(message),
+            Error::Cancelled => PyKeyboardInterrupt::new_err(message),
+        }
+    }
+}
 
 #[pymodule]
 fn _core(module: &Bound<PyModule>) -> PyResult<()> {
-    runtime::bind_scipy(module.py())?;
+    scipy::bind(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-    convex::register(module)?;
-    factor::register(module)?;
+    fit::register(module)?;
     model::register(module)?;
     operators::register(module)
 }

@@ -4,6 +4,7 @@ use ndarray::{Array1, ArrayD};
 use rand::SeedableRng;
 use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, ensure};
 use crate::layout::Layout;
@@ -12,14 +13,12 @@ use crate::penalty::Sharp;
 use crate::problem::{Dual, Problem, Solution, Stop};
 
 /// The options of the published loop. The defaults are the paper's.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Incremental {
     /// The length of every step. `None` adapts it: the distance travelled over the root of the
     /// summed squared subgradients (Ivgi, Hinder and Carmon, 2023), which needs no tuning.
     pub step_size: Option<f64>,
-    /// The first coefficient, on the scale that is penalised. `None` draws standard normal entries.
-    pub start: Option<ArrayD<f64>>,
-    /// The seed of that draw.
+    /// The seed of the standard normal entries that it starts from, unless it is given a start.
     pub seed: u64,
     /// Stop once an iteration lowers the objective by less than this. `None` goes on until the gap
     /// closes, and returns the best iterate. An adaptive step always does so.
@@ -28,32 +27,27 @@ pub struct Incremental {
 
 impl Default for Incremental {
     fn default() -> Self {
-        Self { step_size: Some(0.1), start: None, seed: 0, min_decrease: Some(1e-5) }
+        Self { step_size: Some(0.1), seed: 0, min_decrease: Some(1e-5) }
     }
 }
 
 impl Incremental {
-    pub(crate) fn first_coef(&self, layout: &Layout) -> Result<Array1<f64>> {
+    fn check(&self) -> Result<()> {
         let (step, decrease) = (self.step_size.unwrap_or(1.0), self.min_decrease.unwrap_or(0.0));
         ensure!(
             step > 0.0 && step.is_finite(),
             "step_size must be positive and finite, got {step}"
         );
         ensure!(!decrease.is_nan(), "min_decrease must be a number, got NaN");
-        let Some(start) = &self.start else {
-            let mut random = Pcg64::seed_from_u64(self.seed);
-            let drawn =
-                ArrayD::from_shape_simple_fn(layout.shape(), || StandardNormal.sample(&mut random));
-            return Ok(layout.pack(drawn.view()));
-        };
-        ensure!(
-            start.shape() == layout.shape(),
-            "start must have shape {:?}, got {:?}",
-            layout.shape(),
-            start.shape()
-        );
-        ensure!(start.iter().all(|entry| entry.is_finite()), "start contains NaN or infinity");
-        Ok(layout.pack(start.view()))
+        Ok(())
+    }
+
+    pub(crate) fn random_start(&self, layout: &Layout) -> Array1<f64> {
+        let mut random = Pcg64::seed_from_u64(self.seed);
+        layout.pack(
+            ArrayD::from_shape_simple_fn(layout.shape(), || StandardNormal.sample(&mut random))
+                .view(),
+        )
     }
 
     /// The loop has no bound of its own, so its gap is measured against `bound`.
@@ -64,6 +58,7 @@ impl Incremental {
         bound: Dual,
         stop: Stop,
     ) -> Result<Solution> {
+        self.check()?;
         let Problem { design, basis, response, loss, penalty } = problem;
         let min_decrease = self.step_size.and(self.min_decrease);
         let mut adaptive = AdaptiveStep::new(&problem, &start);

@@ -1,78 +1,95 @@
 """What every estimator shares: reading the input, storing the fit, predicting and scoring."""
 
 import warnings
-from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.base import RegressorMixin, clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from quantensor import _core
-from quantensor._dispatch import single_threaded_blas
+from quantensor._dispatch import Chunked, engine, is_dask_array
+from quantensor._estimators.stored import Stored
+from quantensor._labels import check_same, column_names, mode_labels
+from quantensor._summary import Table, table
 from quantensor._validate import (
     Array,
-    Observations,
+    Arrays,
     as_covariates,
     as_observations,
     as_vector,
-    column_names,
+    as_weights,
     split_rows,
     unflatten,
 )
 
-Arrays = tuple[Observations, Array, Array | None, Array | None]
 Attributes = dict[str, Any]
-Routine = Callable[[Attributes, Arrays, int], list[Attributes]]
 Self = TypeVar("Self", bound="Regressor")
 
+# Python itself acts on these. The core reads the others.
+_OWN_PARAMETERS = ("cv", "shape", "n_jobs", "verbose")
+_SUMMARISED = "ranks rank alpha_nuclear alpha_l1 alpha_l2 alpha_fused objective dual_gap n_iter"
 
-class Regressor(RegressorMixin, BaseEstimator):
-    """A model `intercept_ + <coef_, X_i> + covariates_i . covariate_coef_` at one or more levels."""
 
-    _structure: ClassVar[str] = "tensor"
-    # Parameters that the user cannot set.
-    _fixed: ClassVar[Attributes] = {}
+class Regressor(RegressorMixin, Stored):
+    """Predicts `intercept_ + <coef_, X_i> + covariates_i . covariate_coef_` at each level."""
+
+    # The estimator's name in the core.
+    _name: ClassVar[str]
     # Attributes whose size differs between levels, and which become lists.
     _ragged: ClassVar[tuple[str, ...]] = ()
 
     coef_: Array
     intercept_: float | Array
     covariate_coef_: Array
+    quantile_: Array
+    loss_: str
+
+    def _arrays(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, covariates: ArrayLike | None
+    ) -> Arrays:
+        x, z = self._observations(X, covariates)
+        return x, as_vector(y, "y"), as_weights(sample_weight), z
+
+    def _observations(self, X: Any, covariates: ArrayLike | None) -> tuple[Any, Array | None]:
+        return unflatten(
+            as_observations(X), getattr(self, "shape", None), as_covariates(covariates)
+        )
+
+    def _parameters(self) -> Attributes:
+        names = (name for name in vars(self) if not name.endswith("_") and not name.startswith("_"))
+        return {name: getattr(self, name) for name in names if name not in _OWN_PARAMETERS}
 
     def _fit(
         self: Self,
-        routine: Routine,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         covariates: ArrayLike | None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Runs a routine of the core. Nothing is stored until it has succeeded."""
-        x, z = self._split(as_observations(X), covariates)
-        weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
-        arrays = x, as_vector(y, "y"), weights, z
-        splits = partial(split_rows, getattr(self, "cv", None), x, arrays[1], groups)
-        parameters = vars(self) | self._fixed | {"structure": self._structure, "splits": splits}
-        with single_threaded_blas():
-            fits = routine(parameters, arrays, effective_n_jobs(self.n_jobs))
-        notes = [note for fit in fits for note in fit.pop("warnings")]
+        """Nothing is stored until the fit has succeeded."""
+        arrays, parameters = self._arrays(X, y, sample_weight, covariates), self._parameters()
+        split = partial(split_rows, getattr(self, "cv", None), arrays[1], groups)
+        with engine(arrays, self.n_jobs, self.verbose, self._name) as running:
+            fits, notes = _core.fit(self._name, parameters, arrays, split, running)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
 
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        validate_data(self, X, skip_check_array=True)
-        quantile = getattr(self, "quantile", 0.5)
-        self._objective = {"loss": parameters["loss"], "quantile": np.copy(quantile)}
-        self._covariate_names = column_names(covariates)
-        vars(self).update(self._stack(fits) if np.ndim(quantile) else fits[0])
+        levels = np.array(parameters.get("quantile", 0.5), dtype=float)
+        fitted = (self._stack(fits) if levels.ndim else fits[0]) | {
+            "quantile_": levels,
+            "loss_": parameters.get("loss", "squared_error"),
+            "covariate_names_": column_names(covariates),
+            "mode_labels_": mode_labels(X),
+        }
+        inputs = self._blank()
+        validate_data(inputs, X, skip_check_array=True)
+        self._replace_fit(fitted | vars(inputs))
         return self
 
     def _stack(self, fits: list[Attributes]) -> Attributes:
@@ -80,38 +97,54 @@ class Regressor(RegressorMixin, BaseEstimator):
         lists = {name: [fit[name] for fit in fits] for name in fits[0]}
         return {name: v if name in self._ragged else np.array(v) for name, v in lists.items()}
 
-    def _split(
-        self, x: Observations, covariates: ArrayLike | None
-    ) -> tuple[Observations, Array | None]:
-        return unflatten(x, getattr(self, "shape", None), as_covariates(covariates))
+    def _at(self, name: str, level: int) -> Any:
+        """An attribute at one level, whether or not the model has several."""
+        return getattr(self, name)[level] if self.quantile_.ndim else getattr(self, name)
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "coef_"):
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+    def _settled(self, level: int) -> "Regressor":
+        """An estimator for one level that makes this one's choices, and searches for nothing."""
+        model: Regressor = clone(self).set_params(n_jobs=1, verbose=0)
+        if "quantile" in vars(self):
+            model.set_params(quantile=self.quantile_.ravel()[level])
+        return model
 
     def _coefficient(self) -> tuple[Array, Array | None]:
         """The coefficient to predict with and, for the quadratic model, its centre."""
         return self.coef_, None
 
-    def _predict_levels(self, X: ArrayLike, covariates: ArrayLike | None) -> Array:
+    def _models(self) -> tuple[Array | None, ...]:
+        """The arrays that the core predicts with, each with a leading axis of levels."""
         self._check_fitted()
-        x = as_observations(X)
-        if x.ndim == 2:
-            validate_data(self, X, skip_check_array=True, reset=False)
-        names, fitted_names = column_names(covariates), self._covariate_names
-        if names and fitted_names and names != fitted_names:
-            raise ValueError(f"covariates has columns {names}, but was fitted with {fitted_names}")
-        levels = self._objective["quantile"]
         coef, centre = self._coefficient()
         parts = coef, self.intercept_, self.covariate_coef_, centre
-        lead = () if levels.ndim else None
-        models = tuple(None if part is None else np.asarray(part)[lead] for part in parts)
-        return _core.predict(models, levels.ravel().tolist(), *self._split(x, covariates))
+        lead = () if self.quantile_.ndim else None
+        return tuple(None if part is None else np.asarray(part)[lead] for part in parts)
+
+    def _objective(self) -> Attributes:
+        return {"loss": self.loss_, "quantile": self.quantile_}
+
+    def _check_names(self, X: Any, covariates: ArrayLike | None) -> None:
+        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        if np.ndim(X) == 2 and not (plain and X.shape[1] == getattr(self, "n_features_in_", None)):
+            validate_data(self, X, skip_check_array=True, reset=False)
+        check_same("the covariates", column_names(covariates), self.covariate_names_)
+        check_same("the modes of X", mode_labels(X), self.mode_labels_)
+
+    def _predict_levels(self, X: Any, covariates: ArrayLike | None) -> Array:
+        models = self._models()
+        self._check_names(
+            X if hasattr(X, "ndim") or hasattr(X, "columns") else as_observations(X), covariates
+        )
+        if is_dask_array(X):
+            chunked: Array = Chunked(X).map(self._predict_levels, as_covariates(covariates))
+            return chunked
+        levels = self.quantile_.ravel().tolist()
+        return _core.predict(models, levels, *self._observations(X, covariates))
 
     def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Array:
-        """Predictions of shape (n,), or (n, levels) for a sequence of levels; these never cross."""
+        """Predictions of shape (n,), or (n, levels) for a sequence of levels, which never cross."""
         predictions = self._predict_levels(X, covariates)
-        return predictions if self._objective["quantile"].ndim else predictions[:, 0]
+        return predictions if self.quantile_.ndim else predictions[:, 0]
 
     def score(
         self,
@@ -121,9 +154,22 @@ class Regressor(RegressorMixin, BaseEstimator):
         covariates: ArrayLike | None = None,
     ) -> float:
         """D²: the share of the best constant's loss that the model removes, averaged over levels."""
-        predictions = self._predict_levels(X, covariates)
-        weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight")
-        return _core.score(self._objective, predictions, as_vector(y, "y"), weights)
+        predictions, y = self._predict_levels(X, covariates), as_vector(y, "y")
+        return _core.score(self._objective(), predictions, y, as_weights(sample_weight))
+
+    def summary(self) -> Table:
+        """The size, the penalties and the gap of the fit at each level."""
+        self._check_fitted()
+        names = [name for name in _SUMMARISED.split() if hasattr(self, f"{name}_")]
+        rows = [
+            [
+                level if self.loss_ == "quantile" else "mean",
+                np.count_nonzero(self._at("coef_", k)),
+                *(self._at(f"{name}_", k) for name in names),
+            ]
+            for k, level in enumerate(self.quantile_.ravel())
+        ]
+        return table(["level", "non-zeros", *names], rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

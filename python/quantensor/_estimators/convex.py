@@ -7,11 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from quantensor import _core
 from quantensor._estimators.base import Regressor, Self
 from quantensor._estimators.polynomial import Polynomial
+from quantensor._summary import Table, table
+from quantensor._validate import Array
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -34,6 +38,7 @@ class SingleFit(Convex):
     """A convex model without cross-validation."""
 
     adaptive: bool = False
+    start: ArrayLike | None = None
 
     def fit(
         self: Self,
@@ -43,7 +48,15 @@ class SingleFit(Convex):
         covariates: ArrayLike | None = None,
     ) -> Self:
         """Fits the model. The covariates' coefficients, like the intercept, are not penalised."""
-        return self._fit(_core.fit_convex, X, y, sample_weight, covariates)
+        return self._fit(X, y, sample_weight, covariates)
+
+    def _settled(self, level: int) -> Regressor:
+        model = super()._settled(level)
+        names = [name for name in ("alpha_nuclear", "alpha_l1") if name in vars(self)]
+        model.set_params(**{name: self._at(f"{name}_", level) for name in names})
+        if getattr(self, "solver", "auto") == "auto":
+            model.set_params(start=self._at("coef_", level))
+        return model
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -55,7 +68,6 @@ class TwoPenalties(SingleFit):
     alpha_l2: float = 0.0
     solver: Literal["auto", "incremental"] = "auto"
     step_size: float | Literal["adaptive"] = 0.1
-    start: ArrayLike | None = None
     min_decrease: float | None = 1e-5
     random_state: int | None = None
 
@@ -83,9 +95,10 @@ class SparseLowRankRegressor(TwoPenalties):
     standardize : penalise after dividing each entry by a row factor times a column factor.
     shape : if set, `X` is flat: the tensor in C order, and then any covariates.
     tol, max_iter : the relative duality gap to reach, and the most iterations to spend on it.
-    solver : "auto", or "incremental" for the published loop, which takes the next four.
+    start : a `coef_` to start from, such as that of a similar fit.
+    solver : "auto", or "incremental" for the published loop, which takes the next three.
     step_size : a positive number, or "adaptive".
-    start, random_state : the first `B`, or else the seed of its standard normal entries.
+    random_state : the seed of the standard normal entries that it starts from, if `start` is None.
     min_decrease : stop when the objective falls by less. With None, stop on the gap.
     n_jobs, verbose : as in scikit-learn.
 
@@ -97,6 +110,8 @@ class SparseLowRankRegressor(TwoPenalties):
     l1_weights_ : with `adaptive`, the weights of the second fit.
     """
 
+    _name = "SparseLowRankRegressor"
+
     shape: Sequence[int] | None = None
 
 
@@ -104,16 +119,17 @@ class SparseLowRankRegressor(TwoPenalties):
 class QuadraticRegressor(TwoPenalties, Polynomial):
     """Quantile regression on all main effects, squares and pairwise interactions.
 
-    `X` has shape (n, p). This is `SparseLowRankRegressor` on the matrices `(1, x)(1, x)'`, which are
-    never stored, and it has the same parameters and attributes but `shape`. `coef_` is symmetric, of
-    shape (p + 1, p + 1), and `terms_` reads it as a polynomial. `standardize` centres and scales `x`.
+    `X` has shape (n, p). This is `SparseLowRankRegressor` on the matrices `(1, x)(1, x)'`, which
+    are never stored, and it has the same parameters and attributes but `shape`. `standardize`
+    centres and scales `x`. `coef_` is symmetric, of shape (p + 1, p + 1), and `terms_` reads it as
+    a polynomial. Predictions use `centred_coef_`, its form in `x - centre_`, which loses no digits.
 
     Parameters
     ----------
     hierarchical : let an interaction or a square enter only with its main effects.
     """
 
-    _structure = "quadratic"
+    _name = "QuadraticRegressor"
 
     hierarchical: bool = False
 
@@ -130,6 +146,50 @@ class LinearQuantileRegressor(SingleFit):
     alpha_l1 : at least 0, or "auto". With `standardize` it acts on columns of unit variance.
     """
 
-    _structure = "linear"
+    _name = "LinearQuantileRegressor"
 
     alpha_l1: float | Literal["auto"] = 0.0
+
+    def standard_errors(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+    ) -> Array:
+        """Sandwich standard errors of an unpenalised fit, given the data that it was fitted to.
+
+        They are for the intercept if there is one, then `coef_`, then `covariate_coef_`.
+        """
+        models, arrays = self._models(), self._arrays(X, y, sample_weight, covariates)
+        self._check_names(X, covariates)
+        if np.any(self.alpha_l1_):
+            raise ValueError("sandwich standard errors need alpha_l1=0; use quantensor.bootstrap")
+        errors = _core.sandwich_errors(self._objective(), models, arrays, self.fit_intercept)
+        return np.array(errors) if self.quantile_.ndim else errors[0]
+
+    def coefficient_table(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+    ) -> Table:
+        """Each coefficient with its sandwich standard error, 95% interval and p-value."""
+        all_errors = np.atleast_2d(self.standard_errors(X, y, sample_weight, covariates))
+        columns = getattr(
+            self, "feature_names_in_", [f"x{j + 1}" for j in range(self.coef_.shape[-1])]
+        )
+        others = self.covariate_names_ or [
+            f"z{j + 1}" for j in range(self.covariate_coef_.shape[-1])
+        ]
+        terms, half_width = ["intercept", *columns, *others][not self.fit_intercept :], ndtri(0.975)
+        rows: list[list[object]] = []
+        for k, (level, errors) in enumerate(zip(self.quantile_.ravel(), all_errors, strict=True)):
+            parts = [self._at(name, k) for name in ("intercept_", "coef_", "covariate_coef_")]
+            estimates = np.hstack(parts)[not self.fit_intercept :]
+            rows += [
+                [level, term, b, s, b - half_width * s, b + half_width * s, 2 * ndtr(-abs(b) / s)]
+                for term, b, s in zip(terms, estimates, errors, strict=True)
+            ]
+        return table(["level", "term", "estimate", "error", "2.5%", "97.5%", "p"], rows)

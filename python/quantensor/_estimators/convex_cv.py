@@ -6,8 +6,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from quantensor import _core
-from quantensor._estimators.base import Self
+from quantensor._estimators.base import Attributes, Regressor, Self
 from quantensor._estimators.convex import Convex
 from quantensor._estimators.polynomial import Polynomial
 
@@ -18,7 +17,9 @@ Grid = float | Sequence[float] | Literal["auto"]
 class CrossValidated(Convex):
     """A convex model that searches its lasso."""
 
-    _ragged = ("alphas_nuclear_", "alphas_l1_", "loss_path_", "coef_path_", "members_")
+    _ragged = ("alphas_nuclear_", "alphas_l1_", "loss_path_", "coef_path_", "members_", "recipes_")
+    # If set, the choice of an earlier search to follow, in place of searching.
+    _recipes = None
 
     alpha_l1: Grid = "auto"
     cv: Any = 5
@@ -33,7 +34,15 @@ class CrossValidated(Convex):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Searches, and fits the choice to all the data. `groups` goes to the splitter."""
-        return self._fit(_core.cross_validate_convex, X, y, sample_weight, covariates, groups)
+        return self._fit(X, y, sample_weight, covariates, groups)
+
+    def _parameters(self) -> Attributes:
+        return super()._parameters() | {"recipes": self._recipes}
+
+    def _settled(self, level: int) -> Regressor:
+        model = super()._settled(level)
+        model._recipes = self._at("recipes_", level)
+        return model
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -72,6 +81,8 @@ class SparseLowRankRegressorCV(TwoGrids):
     With several levels, the grid, the paths and `members_` are lists with an item for each.
     """
 
+    _name = "SparseLowRankRegressorCV"
+
     shape: Sequence[int] | None = None
 
 
@@ -79,7 +90,7 @@ class SparseLowRankRegressorCV(TwoGrids):
 class QuadraticRegressorCV(TwoGrids, Polynomial):
     """`QuadraticRegressor` with the search of `SparseLowRankRegressorCV`."""
 
-    _structure = "quadratic"
+    _name = "QuadraticRegressorCV"
 
     hierarchical: bool = False
 
@@ -92,4 +103,4 @@ class LinearQuantileRegressorCV(CrossValidated):
     adaptive lasso, and the paths' first axis has length one.
     """
 
-    _structure = "linear"
+    _name = "LinearQuantileRegressorCV"

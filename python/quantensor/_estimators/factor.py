@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from quantensor import _core
-from quantensor._estimators.base import Regressor, Routine, Self
+from quantensor._dispatch import Chunked, is_dask_array
+from quantensor._estimators.base import Regressor, Self
+from quantensor._validate import Array, as_covariates
 
 Ranks = int | Sequence[int] | Literal["cv", "er"]
 
@@ -16,7 +17,6 @@ Ranks = int | Sequence[int] | Literal["cv", "er"]
 class Factored(Regressor):
     """The parameters of every factor model."""
 
-    _routine: ClassVar[Routine]
     _ragged = ("ranks_", "factors_", "core_", "cv_loss_")
 
     cv: Any = 5
@@ -34,7 +34,15 @@ class Factored(Regressor):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fits `X` of shape (n, d1, ..., dm). `groups` goes to the splitter."""
-        return self._fit(type(self)._routine, X, y, sample_weight, covariates, groups)
+        return self._fit(X, y, sample_weight, covariates, groups)
+
+    def _settled(self, level: int) -> Regressor:
+        ranks = self._at("ranks_", level)
+        choices = {"ranks": ranks, "rank": ranks[0], "n_components": ranks[0]}
+        choices |= {name: self._at(f"{name}_", level) for name in ("alpha_l1", "alpha_fused")}
+        model = super()._settled(level)
+        model.set_params(**{name: value for name, value in choices.items() if name in vars(self)})
+        return model
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -46,12 +54,25 @@ class AnyLoss(Factored):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PartialQuantileRegressor(AnyLoss):
+class Partial(Factored):
+    """A factor model that needs only a few passes over `X`."""
+
+    ranks: Ranks = "cv"
+    max_rank: int = 5
+
+    def _observations(self, X: Any, covariates: ArrayLike | None) -> tuple[Any, Array | None]:
+        if is_dask_array(X) and X.ndim > 2:
+            return Chunked(X), as_covariates(covariates)
+        return super()._observations(X, covariates)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PartialQuantileRegressor(Partial, AnyLoss):
     """Partial quantile tensor regression (Sun, Peng, Qiu, Guo and Manatunga).
 
     It finds the directions of each mode along which `X` varies with the quantile score, and fits an
     exact quantile regression to the core of `X` in them. `X` is read in chunks and never copied, so
-    it may be a `numpy.memmap`. Symmetric matrices share one factor.
+    it may be a `numpy.memmap` or a Dask array. Symmetric matrices share one factor.
 
     Parameters
     ----------
@@ -59,7 +80,8 @@ class PartialQuantileRegressor(AnyLoss):
     max_rank : the largest rank that "er" may choose.
     method : "deflation", as in the authors' code, or "eigen", which ignores the covariance of `X`.
     refine : with `ranks="cv"`, also try Tucker fits from this start, with and without a fused
-        penalty, and keep one if it validates better. Skipped above 2**25 entries of `X`.
+        penalty, and keep one if it validates better. Skipped for a Dask array, and above 2**25
+        entries of `X`.
     cv : a number of consecutive folds, a scikit-learn splitter, or pairs of row indices.
     quantile, loss, fit_intercept, shape, n_jobs, verbose : as in `SparseLowRankRegressor`.
 
@@ -72,34 +94,37 @@ class PartialQuantileRegressor(AnyLoss):
     n_iter_, alpha_fused_, objective_ : those of the Tucker refit; `n_iter_` is 0 if none was kept.
     """
 
-    _routine = _core.fit_partial
+    _name = "PartialQuantileRegressor"
 
-    ranks: Ranks = "cv"
-    max_rank: int = 5
     method: Literal["deflation", "eigen"] = "deflation"
     refine: bool = True
 
+    def _settled(self, level: int) -> Regressor:
+        model = super()._settled(level)
+        if not self._at("n_iter_", level):
+            return model
+        shared = {
+            name: getattr(model, name) for name in ("quantile", "loss", "fit_intercept", "shape")
+        }
+        fused = self._at("alpha_fused_", level)
+        return TuckerRegressor(
+            ranks=self._at("ranks_", level), alpha_l1=0, alpha_fused=fused, **shared
+        )
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class EnvelopePLSRegressor(Factored):
+class EnvelopePLSRegressor(Partial):
     """Tensor envelope partial least squares (Zhang and Li), for the mean.
 
     The parameters and attributes are those of `PartialQuantileRegressor`.
     """
 
-    _routine = _core.fit_partial
-    _structure = "envelope"
-    _fixed = {"loss": "squared_error"}  # noqa: RUF012
-
-    ranks: Ranks = "cv"
-    max_rank: int = 5
+    _name = "EnvelopePLSRegressor"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Decomposed(AnyLoss):
     """A model whose factors are fitted in turn."""
-
-    _routine = _core.fit_decomposed
 
     alpha_l1: float | Literal["cv"] = "cv"
     alpha_fused: float | Literal["cv"] = "cv"
@@ -127,7 +152,7 @@ class CPRegressor(Decomposed):
     `factors_` are the products' vectors, so `core_` has ones on its diagonal.
     """
 
-    _structure = "cp"
+    _name = "CPRegressor"
 
     rank: int | Literal["cv"] = "cv"
 
@@ -140,7 +165,7 @@ class TuckerRegressor(Decomposed):
     `ranks` is as in `PartialQuantileRegressor`, and the rest as in `CPRegressor`.
     """
 
-    _structure = "tucker"
+    _name = "TuckerRegressor"
 
     ranks: Ranks = "cv"
 
@@ -153,6 +178,6 @@ class PCARegressor(AnyLoss):
     components; `core_` holds their slopes, and `ranks_` their number.
     """
 
-    _routine = _core.fit_pca
+    _name = "PCARegressor"
 
     n_components: int | Literal["cv"] = "cv"

@@ -1,9 +1,17 @@
 """The quadratic model's coefficient, read as a polynomial."""
 
+from typing import Any
+
 import numpy as np
 
 from quantensor._estimators.base import Regressor
+from quantensor._summary import Table, table
 from quantensor._validate import Array
+
+
+def _doubled(coef: Array) -> Array:
+    """An entry off the diagonal appears twice in the polynomial."""
+    return coef * (2 - np.eye(coef.shape[-1]))
 
 
 class Polynomial(Regressor):
@@ -15,6 +23,23 @@ class Polynomial(Regressor):
     def _coefficient(self) -> tuple[Array, Array | None]:
         return self.centred_coef_, self.centre_
 
+    def _variable_names(self) -> list[str]:
+        numbered = [f"x{j}" for j in range(1, self.coef_.shape[-1])]
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _named(self, values: Array) -> dict[str, Any]:
+        """The terms but the constant that are not zero, from matrices along the last two axes."""
+        names = ["", *self._variable_names()]
+        values = np.moveaxis(values, (-2, -1), (0, 1))
+        used = np.triu(values.reshape(len(names), len(names), -1).any(axis=2))
+        used[0, 0], terms = False, {}
+        for j, k in np.argwhere(used):
+            name = names[k] if j == 0 else f"{names[j]}^2" if j == k else f"{names[j]}*{names[k]}"
+            if name in terms or name == "constant":
+                raise ValueError(f"two terms are both called {name!r}; rename that column")
+            terms[name] = values[j, k]
+        return terms
+
     @property
     def terms_(self) -> dict[str, float | Array]:
         """The fitted polynomial's constant and its non-zero terms: `x1`, `x1^2`, `x1*x2`, ...
@@ -23,16 +48,20 @@ class Polynomial(Regressor):
         of `coef_` do. With several levels, each value has one entry for each.
         """
         self._check_fitted()
-        numbered = [f"x{j}" for j in range(1, self.coef_.shape[-1])]
-        names = ["", *getattr(self, "feature_names_in_", numbered)]
-        coef = np.moveaxis(self.coef_, (-2, -1), (0, 1))
-        terms = {"constant": coef[0, 0] + self.intercept_}
-        used = np.triu(coef.reshape(len(names), len(names), -1).any(axis=2))
-        for j, k in np.argwhere(used):
-            if k == 0:
-                continue
-            name = names[k] if j == 0 else f"{names[j]}^2" if j == k else f"{names[j]}*{names[k]}"
-            if name in terms:
-                raise ValueError(f"two terms are both called {name!r}; rename that column")
-            terms[name] = coef[j, k] if j == k else 2 * coef[j, k]
-        return terms
+        return {"constant": self.coef_[..., 0, 0] + self.intercept_} | self._named(
+            _doubled(self.coef_)
+        )
+
+    def _effects(self, level: int) -> Array:
+        self._check_fitted()
+        scales = np.r_[1, self._at("scale_", level)]
+        return _doubled(self._at("centred_coef_", level)) * np.outer(scales, scales)
+
+    def strongest_terms(self, count: int = 10, level: int = 0) -> Table:
+        """The largest terms at the `level`-th level, in the variables as they were penalised.
+
+        With `standardize`, that is the change in `y` for one standard deviation of each variable
+        from its mean, so terms in different units can be compared.
+        """
+        terms = sorted(self._named(self._effects(level)).items(), key=lambda term: -abs(term[1]))
+        return table(["term", "effect"], terms[:count])

@@ -7,16 +7,19 @@ mod recipe;
 use ndarray::{Array1, Array3};
 
 use self::level::{Choice, Level, Trial};
-use self::recipe::{Recipe, follow};
+pub(crate) use self::recipe::FoldJob;
+pub use self::recipe::Recipe;
+use self::recipe::follow;
 use super::fitter::{Fit, Fitter};
 use super::prepared::Prepared;
-use super::refinement::Refinement;
 use super::settings::{Settings, Strengths};
 use crate::blend;
 use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::folds::{Fold, Split};
+use crate::job::run_all;
+use crate::layout::Layout;
 use crate::loss::{Loss, ascending};
 use crate::model::Model;
 use crate::penalty::Alphas;
@@ -86,8 +89,8 @@ pub struct Path {
 pub struct Member {
     /// Its share of the average.
     pub weight: f64,
-    /// `None` for a first-stage fit.
-    pub refinement: Option<Refinement>,
+    /// How it was made.
+    pub recipe: Recipe,
     /// The fit, to all the data.
     pub fit: Fit,
 }
@@ -136,7 +139,8 @@ pub fn cross_validate(
             break;
         }
         let mut trials =
-            try_recipes(&rounds.concat(), &whole, &folds, settings, control)?.into_iter();
+            try_recipes(&rounds.concat(), data, &whole.layout, &folds, settings, control)?
+                .into_iter();
         levels.iter_mut().zip(&rounds).for_each(|(level, round)| {
             level.record(trials.by_ref().take(round.len()).collect(), &folds)
         });
@@ -145,19 +149,8 @@ pub fn cross_validate(
     let mut selections =
         control.map(order.into_iter().zip(&levels).collect(), |(index, level)| {
             let Choice { members, shift, fold_losses } = level.choice();
-            let members = control.map(members, |(recipe, weight)| {
-                let fit = follow(&[recipe], &whole, settings, control, |fitter, loss, alphas| {
-                    fitter.certified(loss, alphas)
-                })?
-                .remove(0);
-                Ok(Member {
-                    weight,
-                    refinement: recipe.second.map(|(refinement, _)| refinement),
-                    fit,
-                })
-            })?;
-            let mut fit = combined(&members, level.best_alphas());
-            fit.model.intercept += shift;
+            let members = certify(members, &whole, settings, control)?;
+            let fit = combined(&members, shift, level.best_alphas());
             Ok((
                 index,
                 Selection {
@@ -174,49 +167,72 @@ pub fn cross_validate(
     Ok(selections.into_iter().map(|(_, selection)| selection).collect())
 }
 
+/// Fits the weighted recipes and the shift that a search chose to other data, without searching again.
+pub fn repeat(
+    data: &Data,
+    recipes: Vec<(Recipe, f64)>,
+    shift: f64,
+    settings: &Settings,
+    control: &Control,
+) -> Result<Fit> {
+    ensure!(!recipes.is_empty(), "there are no recipes to follow");
+    let (alphas, prepared) =
+        (recipes[0].0.first, Prepared::new(data, &settings.layout(data, control)?, settings)?);
+    Ok(combined(&certify(recipes, &prepared, settings, control)?, shift, alphas))
+}
+
+fn certify(
+    recipes: Vec<(Recipe, f64)>,
+    prepared: &Prepared,
+    settings: &Settings,
+    control: &Control,
+) -> Result<Vec<Member>> {
+    control.map(recipes, |(recipe, weight)| {
+        let mut fits = follow(&[recipe], prepared, settings, control, |fitter, loss, alphas| {
+            fitter.certified(loss, alphas)
+        })?;
+        Ok(Member { weight, recipe, fit: fits.remove(0) })
+    })
+}
+
 /// Follows the recipes on every fold and, for the path, on all the data.
 fn try_recipes(
     recipes: &[Recipe],
-    whole: &Prepared,
+    data: &Data,
+    layout: &Layout,
     folds: &[Fold],
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Trial>> {
-    let rough = |fitter: &mut Fitter, loss, alphas| {
-        let prepared = fitter.prepared;
-        prepared.model(&fitter.rough(loss, alphas)?.primal)
+    let job = |split| FoldJob {
+        split,
+        recipes: recipes.to_vec(),
+        settings: settings.clone(),
+        layout: layout.clone(),
     };
-    let mut outcomes =
-        control.map(std::iter::once(None).chain(folds.iter().map(Some)).collect(), |fold| {
-            let Some(fold) = fold else {
-                return Ok((follow(recipes, whole, settings, control, rough)?, Vec::new()));
-            };
-            let prepared = Prepared::new(&fold.train, &whole.layout, settings)?;
-            Ok((
-                Vec::new(),
-                follow(recipes, &prepared, settings, control, |fitter, loss, alphas| {
-                    fold.predict(&rough(fitter, loss, alphas)?)
-                })?,
-            ))
-        })?;
-    let (models, _) = outcomes.remove(0);
+    let splits = std::iter::once(None).chain(folds.iter().map(|fold| Some(fold.split.clone())));
+    let mut outcomes = run_all(splits.map(job).collect(), data, control)?;
+    let (_, models) = outcomes.remove(0);
     let trial = |(k, (&recipe, model)): (usize, (&Recipe, Model))| {
         let predictions =
-            outcomes.iter().flat_map(|(_, predictions)| &predictions[k]).copied().collect();
+            outcomes.iter().flat_map(|(predictions, _)| &predictions[k]).copied().collect();
         Trial { recipe, predictions, model }
     };
     Ok(recipes.iter().zip(models).enumerate().map(trial).collect())
 }
 
 /// The members' problems do not interact, so the weighted sum of their gaps bounds that of their objectives.
-fn combined(members: &[Member], alphas: Alphas) -> Fit {
+fn combined(members: &[Member], shift: f64, alphas: Alphas) -> Fit {
+    let mut model = blend::average(members.iter().map(|member| (member.weight, &member.fit.model)));
+    model.intercept += shift;
     let mean = |part: fn(&Fit) -> f64| {
         members.iter().map(|member| member.weight * part(&member.fit)).sum()
     };
     Fit {
-        model: blend::average(members.iter().map(|member| (member.weight, &member.fit.model))),
+        model,
         alphas,
         adaptive_weights: None,
+        variable_scales: members[0].fit.variable_scales.clone(),
         objective: mean(|fit| fit.objective),
         dual_gap: mean(|fit| fit.dual_gap),
         iterations: members.iter().map(|member| member.fit.iterations).sum(),

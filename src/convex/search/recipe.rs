@@ -1,24 +1,69 @@
 //! A candidate model as instructions that any rows can follow. Following a list of them on one
 //! fold is the search's unit of work, and keeps no state from one call to the next.
 
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+
 use crate::control::Control;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::prepared::Prepared;
 use crate::convex::refinement::{Refinement, adaptive_sparsity, factors};
 use crate::convex::settings::{Settings, Structure};
+use crate::data::Data;
 use crate::error::Result;
+use crate::folds::{Fold, Split};
+use crate::job::Job;
+use crate::layout::Layout;
 use crate::loss::Loss;
+use crate::model::Model;
 use crate::penalty::{Alphas, Sparsity};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// How to make one candidate from any training rows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Recipe {
+    /// The loss of both stages.
     pub loss: Loss,
     /// The standard deviation of the loss's slopes, which sets the second stage's units.
     pub noise: f64,
+    /// The first stage's penalties.
     pub first: Alphas,
     /// The second stage, and its strength in units of the noise that it must hold down.
     pub second: Option<(Refinement, f64)>,
+}
+
+/// Follows recipes roughly on one fold, or on all the data if there is no split.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FoldJob {
+    pub split: Option<Split>,
+    pub recipes: Vec<Recipe>,
+    pub settings: Settings,
+    pub layout: Layout,
+}
+
+impl Job for FoldJob {
+    const TAG: u8 = 1;
+    /// Held-out predictions for a fold, and otherwise the models.
+    type Output = (Vec<Array1<f64>>, Vec<Model>);
+
+    fn run(self, data: &Data, control: &Control) -> Result<Self::Output> {
+        let fold = self.split.map(|split| Fold::new(data, split)).transpose()?;
+        let prepared = Prepared::new(
+            fold.as_ref().map_or(data, |fold| &fold.train),
+            &self.layout,
+            &self.settings,
+        )?;
+        let (mut predictions, mut models) = (Vec::new(), Vec::new());
+        follow(&self.recipes, &prepared, &self.settings, control, |fitter, loss, alphas| {
+            let model = fitter.prepared.model(&fitter.rough(loss, alphas)?.primal)?;
+            match &fold {
+                Some(fold) => predictions.push(fold.predict(&model)?),
+                None => models.push(model),
+            }
+            Ok(())
+        })?;
+        Ok((predictions, models))
+    }
 }
 
 impl Recipe {
@@ -36,7 +81,7 @@ pub fn follow<T>(
     prepared: &Prepared,
     settings: &Settings,
     control: &Control,
-    finish: impl Fn(&mut Fitter, Loss, Alphas) -> Result<T>,
+    mut finish: impl FnMut(&mut Fitter, Loss, Alphas) -> Result<T>,
 ) -> Result<Vec<T>> {
     let mut fitter = Fitter::new(prepared, settings, control);
     let mut pilot = None;

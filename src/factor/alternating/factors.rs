@@ -2,6 +2,7 @@
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
+use serde::{Deserialize, Serialize};
 
 use super::block::Block;
 use crate::control::Control;
@@ -13,7 +14,7 @@ use crate::linalg::{self};
 use crate::tensor::{mode_product, tucker_expand, unfold, views};
 
 /// The form of a low-rank coefficient.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Decomposition {
     /// A sum of outer products. The penalties act on each product, so rescaling cannot evade them.
     Cp,
@@ -21,14 +22,14 @@ pub enum Decomposition {
     Tucker,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Penalties {
     pub l1: f64,
     pub fused: f64,
 }
 
 /// `core ×₁ W₁ … ×ₘ Wₘ`. A CP core has ones on its diagonal and never changes.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Factors {
     pub form: Decomposition,
     pub core: ArrayD<f64>,

@@ -1,6 +1,7 @@
 //! Fits the factors in turn until the objective stops falling.
 
 use ndarray::{Array1, s};
+use serde::{Deserialize, Serialize};
 
 use super::block::Regression;
 use super::factors::{Factors, Penalties};
@@ -9,6 +10,8 @@ use crate::control::Control;
 use crate::data::Data;
 use crate::error::Result;
 use crate::factor::fit::{Fit, Sweeps};
+use crate::folds::{Fold, Split};
+use crate::job::Job;
 use crate::linalg::vector::weighted_quantile;
 use crate::loss::Loss;
 use crate::model::Model;
@@ -27,6 +30,38 @@ pub struct Effort {
     /// The most sweeps in a stage.
     pub max_iter: usize,
     pub finish: bool,
+}
+
+/// Enough for fits that are only compared.
+pub const ROUGH: Effort = Effort { tol: 3e-3, max_iter: 30, finish: false };
+
+/// On one fold, goes through each run of penalties from the same start, and predicts at every step.
+#[derive(Serialize, Deserialize)]
+pub struct RefitJob {
+    pub split: Split,
+    pub loss: Loss,
+    pub fit_intercept: bool,
+    pub start: Factors,
+    pub runs: Vec<Vec<Penalties>>,
+}
+
+impl Job for RefitJob {
+    const TAG: u8 = 2;
+    type Output = Vec<Array1<f64>>;
+
+    fn run(self, data: &Data, control: &Control) -> Result<Self::Output> {
+        let fold = Fold::new(data, self.split)?;
+        let sweeper = Sweeper::new(&fold.train, self.loss, self.fit_intercept, control)?;
+        let mut predictions = Vec::new();
+        for run in self.runs {
+            let mut state = State::from(self.start.clone());
+            for penalties in run {
+                state = sweeper.run(state, penalties, ROUGH)?;
+                predictions.push(fold.predict(&sweeper.model(&state)?)?);
+            }
+        }
+        Ok(predictions)
+    }
 }
 
 /// A point of the search.
@@ -115,6 +150,7 @@ impl<'a, 'x> Sweeper<'a, 'x> {
         if effort.finish && !smooth {
             self.sweep(&mut state, penalties, SOFTNESS[SOFTNESS.len() - 1], true)?;
         }
+        self.control.count_fit();
         Ok(state)
     }
 

@@ -1,0 +1,110 @@
+//! The user's options for CP and Tucker regression, and the penalties that a search tries.
+
+use ndarray::Array1;
+
+use super::factors::{Decomposition, Penalties};
+use crate::data::Data;
+use crate::error::{Result, ensure};
+use crate::factor::fit::Ranks;
+use crate::linalg::vector::{flat_mut, weighted_quantile};
+use crate::loss::Loss;
+use crate::problem::Response;
+
+/// The penalties of CP and Tucker regression, and when their sweeps stop.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Options {
+    /// The lasso. `None` is cross-validated.
+    pub alpha_l1: Option<f64>,
+    /// The penalty on differences between neighbours along each mode. `None` is cross-validated.
+    pub alpha_fused: Option<f64>,
+    /// The share of the objective below which a sweep's gain does not count.
+    pub tol: f64,
+    /// The most sweeps at each of up to three stages.
+    pub max_iter: usize,
+    /// The first start is the partial fit, and any others are random. The lowest objective is kept.
+    pub starts: usize,
+    /// The seed of the random starts.
+    pub seed: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { alpha_l1: None, alpha_fused: None, tol: 1e-4, max_iter: 200, starts: 1, seed: 0 }
+    }
+}
+
+impl Options {
+    /// The lasso and the fused penalty, if neither they nor the ranks are cross-validated.
+    pub(crate) fn fixed_penalties(&self, ranks: &Ranks) -> Option<(f64, f64)> {
+        self.alpha_l1.zip(self.alpha_fused).filter(|_| *ranks != Ranks::CrossValidated)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        for (name, alpha) in [
+            ("alpha_l1", self.alpha_l1.unwrap_or(0.0)),
+            ("alpha_fused", self.alpha_fused.unwrap_or(0.0)),
+        ] {
+            ensure!(
+                alpha >= 0.0 && alpha.is_finite(),
+                "{name} must be finite and at least 0, got {alpha}"
+            );
+        }
+        ensure!(
+            self.tol > 0.0 && self.tol < 1.0,
+            "tol must lie strictly between 0 and 1, got {}",
+            self.tol
+        );
+        ensure!(self.max_iter > 0 && self.starts > 0, "max_iter and n_init must be at least 1");
+        Ok(())
+    }
+
+    /// Runs of penalties from heavy to light, in units of the noise in a block's gradient.
+    pub(super) fn runs(
+        &self,
+        data: &Data,
+        loss: Loss,
+        form: Decomposition,
+    ) -> Result<Vec<Vec<Penalties>>> {
+        let weights = data.weights();
+        let spread =
+            Response::new(&data.y - weighted_quantile(&data.y, &weights, 0.5), weights).spread;
+        let slope = if let Loss::Check(level) = loss {
+            (level * (1.0 - level)).sqrt()
+        } else {
+            spread / 2.0
+        };
+        let noise = slope / data.effective_size().sqrt();
+        let per_entry = noise * entry_deviation(data)?;
+        let (l1_unit, fused_unit) = match form {
+            Decomposition::Cp => (0.3 * per_entry, 0.1 * per_entry),
+            // A Tucker factor has unit length, so its features have about the size of the signal.
+            Decomposition::Tucker => (per_entry, 0.4 * noise * spread),
+        };
+
+        let base =
+            Penalties { l1: self.alpha_l1.unwrap_or(0.0), fused: self.alpha_fused.unwrap_or(0.0) };
+        let fused =
+            [3.0, 1.0, 0.3, 0.1, 0.0].map(|share| Penalties { fused: share * fused_unit, ..base });
+        let l1 = [1.0, 0.3, 0.0].map(|share| Penalties { l1: share * l1_unit, ..base });
+        Ok(match (self.alpha_l1, self.alpha_fused) {
+            (None, None) => vec![fused.to_vec(), l1[..2].to_vec()],
+            (Some(_), None) => vec![fused.to_vec()],
+            (None, Some(_)) => vec![l1.to_vec()],
+            (Some(_), Some(_)) => vec![vec![base]],
+        })
+    }
+}
+
+/// The root of the mean variance of the entries of `X`.
+fn entry_deviation(data: &Data) -> Result<f64> {
+    let [mut first, mut entries, mut mean] = [(); 3].map(|()| Array1::zeros(data.entries()));
+    let mut squares = 0.0;
+    data.read(0, flat_mut(&mut first))?;
+    for (position, weight) in data.weights().into_iter().enumerate() {
+        data.read(position, flat_mut(&mut entries))?;
+        entries -= &first;
+        mean.scaled_add(weight, &entries);
+        squares += weight * entries.dot(&entries);
+    }
+    Ok(((squares - mean.dot(&mean)).max(0.0) / data.entries() as f64).sqrt())
+}
