@@ -24,7 +24,7 @@ TOL = 1e-4
 
 
 def rounding(problem: Problem, model: object) -> float:
-    """How far two evaluations of one objective can differ, from the size of the terms that cancel."""
+    """How far two evaluations of the objective can differ, given the terms that cancel."""
     terms = np.tensordot(abs(problem.tensors), abs(model.coef_), model.coef_.ndim)
     error = 1e-12 * (terms + abs(problem.y) + abs(model.intercept_)).max()
     squared = problem.objective.loss != "quantile"

@@ -1,4 +1,6 @@
 //! The C library: handles, status codes and a message. No panic crosses the boundary.
+//!
+//! Every pointer must be null or valid for what its name and its lengths say.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char};

@@ -1,4 +1,4 @@
-"""CP and Tucker regression. They are not convex, so the tests are of recovery and of stationarity."""
+"""CP and Tucker regression. They are not convex, so these test recovery and optimal blocks."""
 
 import numpy as np
 import pytest

@@ -124,7 +124,7 @@ def test_score_is_scikit_learns(rng, matrices):
         ({"max_iter": -1}, "max_iter"),
         ({"solver": "newton"}, "solver"),
         ({"solver": "incremental", "step_size": 0}, "step_size"),
-        ({"solver": "incremental", "start": np.ones(3)}, "start"),
+        ({"start": np.ones(3)}, "start"),
         ({"l1_weights": np.ones((5, 6))}, "l1_weights"),
         ({"l1_weights": -np.ones((6, 5))}, "l1_weights"),
         ({"shape": (5, 6)}, "shape"),

@@ -141,3 +141,20 @@ def test_an_outlier_does_not_loosen_the_fit(size, penalties):
     model, reference = fit(far), fit(near, tol=1e-7)
     typical = reference.objective_ - 1e3 / 2 / len(near.y)
     assert near.value_of(model) - reference.objective_ <= 3e-4 * typical
+
+
+@pytest.mark.parametrize(("structure", "p"), [("linear", 30), ("quadratic", 7)])
+def test_a_warm_start_from_the_optimum_saves_steps(structure, p):
+    problem = simulated(structure, 150, (p,), alpha_l1=0.02)
+    cold = fit(problem, standardize=True)
+    warm = fit(problem, standardize=True, start=cold.coef_)
+    assert warm.objective_ == pytest.approx(cold.objective_, rel=1e-12)
+    assert warm.n_iter_ < cold.n_iter_
+
+
+@pytest.mark.parametrize("penalties", ["neither", "lasso", "both"])
+def test_very_tall_data_with_a_rare_column(penalties):
+    problem = simulated("tensor", 6000, (2, 2), quantile=0.9, **PENALTIES[penalties])
+    problem.X[3:, 1, 0] = 0  # a sample is likely to miss these rows
+    optimum = problem.solve()[0] if penalties == "both" else problem.solve_linear_programme()
+    assert_certified(problem, fit(problem), optimum)

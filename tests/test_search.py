@@ -1,4 +1,4 @@
-"""Cross-validation and refinement of the convex models, and the penalties that the paper leaves open."""
+"""Cross-validation and refinement of the convex models, and the further penalties."""
 
 import numpy as np
 import pytest

@@ -79,9 +79,10 @@ def spread(
     """Yields `function(item, shared)` for each item, in order."""
     client = _cluster()
     if client is not None:
-        return iter(_run_on(client, function, _send_once(client, shared), items))
-    parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-    return iter(parallel(delayed(function)(item, shared) for item in items))
+        yield from _run_on(client, function, _send_once(client, shared), items)
+    else:
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        yield from parallel(delayed(function)(item, shared) for item in items)
 
 
 def is_dask_array(X: Any) -> bool:

@@ -14,7 +14,7 @@ def check_loss(residuals: ArrayLike, quantile: float = 0.5) -> Array:
 
 
 def check_subgradient(residuals: ArrayLike, quantile: float = 0.5) -> Array:
-    """`quantile - (r < 0)`. At zero, where any slope down to `quantile - 1` would do, `quantile`."""
+    """`quantile - (r < 0)`. At the kink it is the right-hand slope, `quantile`."""
     return _core.loss_subgradient(as_array(residuals, "residuals"), float(quantile))
 
 

@@ -195,15 +195,29 @@ def cv_surface(model: Regressor, ax: Any = None, *, level: int = 0) -> Any:
 
 
 def coefficient_path(model: Regressor, ax: Any = None, *, level: int = 0, most: int = 30) -> Any:
-    """The `most` largest entries of a convex search along one penalty, with the other at its best."""
+    """The `most` largest entries along one penalty of a convex search, the other at its best.
+
+    For a quadratic model they are the squares and interactions, as `interactions` shows them.
+    """
     nuclear, l1, row, column = _grid(model, level)
     path, along_l1 = model._at("coef_path_", level), len(l1) > 1
     alphas, coefs, best = (l1, path[row], column) if along_l1 else (nuclear, path[:, column], row)
+    if hasattr(model, "scale_"):
+        scales = model._at("scale_", level)
+        rows, columns = np.triu_indices(len(scales))
+        coefs = (
+            coefs[:, rows + 1, columns + 1]
+            * scales[rows]
+            * scales[columns]
+            * (1 + (rows < columns))
+        )
     coefs = coefs.reshape(len(alphas), -1)
     ax = _new_axes()[0] if ax is None else ax
     ax.plot(alphas, coefs[:, np.argsort(-abs(coefs).max(axis=0))[:most]], linewidth=1)
     ax.axvline(alphas[best], color="grey", linestyle="--")
     ax.set(xscale="log" if alphas.min() > 0 else "linear", title=_title(model, level))
+    ax.minorticks_off()
+    _name_ticks(ax.xaxis, [f"{alpha:.2g}" for alpha in alphas], alphas)
     ax.set(xlabel="alpha_l1" if along_l1 else "alpha_nuclear", ylabel="coefficient")
     return ax
 
@@ -215,7 +229,7 @@ def calibration(
     covariates: ArrayLike | None = None,
     ax: Any = None,
 ) -> Any:
-    """The share of `y` at or below each level's predictions, against the level. Use held-out rows."""
+    """The share of `y` at or below each level's predictions. Give it held-out rows."""
     below = (as_vector(y, "y")[:, None] <= model._predict_levels(X, covariates)).mean(axis=0)
     order = np.argsort(model.quantile_.ravel())
     ax = _new_axes()[0] if ax is None else ax

@@ -66,7 +66,7 @@ impl Task<'_, '_> {
 
 /// How many slopes `data` can bear: with the intercept and the covariates, fewer than its rows.
 pub(super) fn room(data: &Data) -> usize {
-    data.len().saturating_sub(2 + data.covariates.ncols())
+    data.len().max(data.effective_size() as usize).saturating_sub(2 + data.covariates.ncols())
 }
 
 /// A model whose coefficient is built from one factor for each mode.

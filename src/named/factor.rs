@@ -67,6 +67,7 @@ pub fn decomposed(form: Decomposition, parameters: &mut Parameters) -> Result<Ro
         max_iter: parameters.count("max_iter", &[])?.unwrap_or(defaults.max_iter),
         starts: parameters.count("n_init", &[])?.unwrap_or(defaults.starts),
         seed: parameters.count("random_state", &[])?.map_or(defaults.seed, |seed| seed as u64),
+        start: parameters.array("start")?,
     };
     let ranks = ranks(parameters, if form == Decomposition::Cp { "rank" } else { "ranks" })?;
     Family::Decomposed(form, ranks, options).routine(parameters)

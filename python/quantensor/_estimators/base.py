@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from quantensor import _core
 from quantensor._dispatch import Chunked, engine, is_dask_array
 from quantensor._estimators.stored import Stored
-from quantensor._labels import check_same, column_names, mode_labels
+from quantensor._labels import ModeLabels, check_same, column_names, mode_labels
 from quantensor._summary import Table, table
 from quantensor._validate import (
     Array,
@@ -47,6 +47,8 @@ class Regressor(RegressorMixin, Stored):
     covariate_coef_: Array
     quantile_: Array
     loss_: str
+    covariate_names_: list[str] | None
+    mode_labels_: ModeLabels | None
 
     def _arrays(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, covariates: ArrayLike | None
@@ -153,7 +155,7 @@ class Regressor(RegressorMixin, Stored):
         sample_weight: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
     ) -> float:
-        """D²: the share of the best constant's loss that the model removes, averaged over levels."""
+        """D²: the share of the best constant's loss that is removed, averaged over levels."""
         predictions, y = self._predict_levels(X, covariates), as_vector(y, "y")
         return _core.score(self._objective(), predictions, y, as_weights(sample_weight))
 
@@ -170,6 +172,36 @@ class Regressor(RegressorMixin, Stored):
             for k, level in enumerate(self.quantile_.ravel())
         ]
         return table(["level", "non-zeros", *names], rows)
+
+    def _mode_labels(self, level: int) -> list[list[str] | None]:
+        if hasattr(self, "feature_names_in_") and self._at("coef_", level).ndim == 1:
+            return [list(self.feature_names_in_)]
+        unlabelled = [None] * self._at("coef_", level).ndim
+        return list(self.mode_labels_.values() if self.mode_labels_ else unlabelled)
+
+    def _terms(self, level: int) -> list[tuple[str, float]]:
+        """The name and the effect of each entry that is not zero."""
+        coef, labels = self._at("coef_", level), self._mode_labels(level)
+        if coef.ndim == 2 and np.array_equal(coef, coef.T):
+            coef = 2 * np.triu(coef, 1)
+
+        def name(index: Any) -> str:
+            return ", ".join(
+                own[k] if own else str(k) for own, k in zip(labels, index, strict=True)
+            )
+
+        return [(name(index), coef[tuple(index)]) for index in np.argwhere(coef)]
+
+    def strongest_terms(self, count: int = 10, level: int = 0) -> Table:
+        """The largest entries of `coef_` at the `level`-th level, by name.
+
+        For symmetric matrices they are the edges, each with twice its entry, and not the diagonal.
+        For the quadratic model they are the terms of the variables as they were penalised: with
+        `standardize`, the change in `y` for one standard deviation of each from its mean.
+        """
+        self._check_fitted()
+        terms = sorted(self._terms(level), key=lambda term: -abs(term[1]))
+        return table(["term", "effect"], terms[:count])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

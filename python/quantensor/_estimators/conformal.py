@@ -38,7 +38,7 @@ def _fit_and_score(
 
 @dataclass(repr=False, eq=False)
 class ConformalInterval(MetaEstimatorMixin, Stored):
-    """Conformalised quantile regression around any estimator of this package, or a `Pipeline` of one.
+    """Conformalised quantile regression around any of the estimators, or a `Pipeline` of one.
 
     The estimator is fitted at the two levels that enclose `coverage`, and held-out rows say how far
     the band must be widened or narrowed. If new rows are exchangeable with those, a single split
@@ -85,7 +85,7 @@ class ConformalInterval(MetaEstimatorMixin, Stored):
     def _at_both_ends(self) -> Any:
         if not 0 < self.coverage < 1:
             raise ValueError(f"coverage must lie strictly between 0 and 1, got {self.coverage}")
-        levels = [(1 - self.coverage) / 2, (1 + self.coverage) / 2]
+        levels = [round((1 + sign * self.coverage) / 2, 15) for sign in (-1, 1)]
         names = [name for name in self.estimator.get_params() if name.split("__")[-1] == "quantile"]
         return clone(self.estimator).set_params(**dict.fromkeys(names, levels))
 
@@ -104,13 +104,14 @@ class ConformalInterval(MetaEstimatorMixin, Stored):
                 raise ValueError(f"{name} has shape {np.shape(values)} but y has shape {y.shape}")
         shared = self._at_both_ends(), X, y, {"sample_weight": weights, "covariates": covariates}
         splits = self._splits(y, groups)
-        models, scores = zip(*spread(_fit_and_score, splits, shared, self.n_jobs), strict=True)
         held_out = [row for _, rows in splits for row in rows]
         # A row that is held out several times still counts once.
         counts = as_whole_counts(weights, len(y))[held_out] / np.bincount(held_out)[held_out]
         sources = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
-        fitted = {"scores_": np.concatenate(scores), "counts_": counts, "sources_": sources}
+        fitted = {"scores_": np.zeros(len(counts)), "counts_": counts, "sources_": sources}
         _bounds(np.empty((len(splits), 0, 2)), fitted, self.coverage)  # refuses too few rows
+        models, scores = zip(*spread(_fit_and_score, splits, shared, self.n_jobs), strict=True)
+        fitted["scores_"] = np.concatenate(scores)
         self._replace_fit(fitted | {"estimators_": list(models), "coverage_": self.coverage})
         return self
 

@@ -40,6 +40,7 @@ class Factored(Regressor):
         ranks = self._at("ranks_", level)
         choices = {"ranks": ranks, "rank": ranks[0], "n_components": ranks[0]}
         choices |= {name: self._at(f"{name}_", level) for name in ("alpha_l1", "alpha_fused")}
+        choices["start"] = self._at("coef_", level)
         model = super()._settled(level)
         model.set_params(**{name: value for name, value in choices.items() if name in vars(self)})
         return model
@@ -106,10 +107,11 @@ class PartialQuantileRegressor(Partial, AnyLoss):
         shared = {
             name: getattr(model, name) for name in ("quantile", "loss", "fit_intercept", "shape")
         }
-        fused = self._at("alpha_fused_", level)
-        return TuckerRegressor(
-            ranks=self._at("ranks_", level), alpha_l1=0, alpha_fused=fused, **shared
-        )
+        shared |= {
+            "alpha_fused": self._at("alpha_fused_", level),
+            "start": self._at("coef_", level),
+        }
+        return TuckerRegressor(ranks=self._at("ranks_", level), alpha_l1=0, **shared)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -131,6 +133,7 @@ class Decomposed(AnyLoss):
     tol: float = 1e-4
     max_iter: int = 200
     n_init: int = 1
+    start: ArrayLike | None = None
     random_state: int | None = None
 
 
@@ -146,7 +149,8 @@ class CPRegressor(Decomposed):
     ----------
     rank, alpha_l1, alpha_fused : a number, or "cv".
     tol, max_iter : the relative gain below which sweeps stop, and the most sweeps at each stage.
-    n_init, random_state : the first start is the partial fit, and any more are drawn from the seed.
+    start : a `coef_` to start from. By default the start is the partial fit.
+    n_init, random_state : the number of starts, and the seed of those after the first.
 
     The other parameters and the attributes are those of `PartialQuantileRegressor`. The columns of
     `factors_` are the products' vectors, so `core_` has ones on its diagonal.

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from quantensor._estimators.base import Regressor
-from quantensor._summary import Table, table
 from quantensor._validate import Array
 
 
@@ -55,13 +54,7 @@ class Polynomial(Regressor):
     def _effects(self, level: int) -> Array:
         self._check_fitted()
         scales = np.r_[1, self._at("scale_", level)]
-        return _doubled(self._at("centred_coef_", level)) * np.outer(scales, scales)
+        return _doubled(self._at("centred_coef_", level) * np.outer(scales, scales))
 
-    def strongest_terms(self, count: int = 10, level: int = 0) -> Table:
-        """The largest terms at the `level`-th level, in the variables as they were penalised.
-
-        With `standardize`, that is the change in `y` for one standard deviation of each variable
-        from its mean, so terms in different units can be compared.
-        """
-        terms = sorted(self._named(self._effects(level)).items(), key=lambda term: -abs(term[1]))
-        return table(["term", "effect"], terms[:count])
+    def _terms(self, level: int) -> list[tuple[str, float]]:
+        return list(self._named(self._effects(level)).items())

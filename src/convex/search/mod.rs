@@ -114,6 +114,22 @@ pub struct Selection {
 }
 
 /// Chooses a model for each of `losses`. Every fold is standardised by its own rows.
+///
+/// ```
+/// use ndarray::{Array1, Array2};
+/// use quantensor::convex::{Search, Settings, Structure, cross_validate};
+/// use quantensor::{Control, Data, Loss, Split};
+///
+/// let x = Array2::from_shape_fn((90, 3), |(i, j)| ((i * (2 * j + 1)) as f64).sin());
+/// let y = Array1::from_shape_fn(90, |i| x[[i, 0]] * x[[i, 1]] + 0.01 * (i as f64 * 0.3).cos());
+/// let data = Data::new(x.view(), y.view(), None, None)?;
+///
+/// let (settings, splits) = (Settings::new(Structure::Quadratic), Split::k_fold(90, 5)?);
+/// let (losses, search) = ([Loss::Check(0.9)], Search::default());
+/// let chosen = cross_validate(&data, &losses, &search, &settings, &splits, &Control::default())?;
+/// assert!((chosen[0].fit.model.predict(x.view(), None)? - y).abs().sum() < 2.0);
+/// # Ok::<(), quantensor::Error>(())
+/// ```
 pub fn cross_validate(
     data: &Data,
     losses: &[Loss],

@@ -44,11 +44,16 @@ pub fn decomposed(
         let search = Search { level, form, options };
         let fit = match (ranks, fixed) {
             (Some(ranks), Some((l1, fused))) => {
-                // A light fused penalty is reached by way of heavier ones, which have fewer local optima.
-                let factors: &[f64] = if fused > 0.0 { &[5.0, 2.0, 1.0] } else { &[1.0] };
-                let run: Vec<_> =
-                    factors.iter().map(|factor| Penalties { l1, fused: factor * fused }).collect();
-                Some(search.finish(&mut reduction, &ranks, &run)?)
+                let mut routes = vec![vec![Penalties { l1, fused }]];
+                // A light fused penalty has many local optima, which a way through heavier ones may avoid.
+                if fused > 0.0 && options.start.is_none() {
+                    routes.push(
+                        [5.0, 2.0, 1.0]
+                            .map(|factor| Penalties { l1, fused: factor * fused })
+                            .to_vec(),
+                    );
+                }
+                Some(search.finish(&mut reduction, &ranks, &routes)?)
             }
             (ranks, _) => search.run(&mut reduction, ranks, Contest::new(loss, MARGIN))?,
         };

@@ -1,6 +1,6 @@
 //! The user's options for CP and Tucker regression, and the penalties that a search tries.
 
-use ndarray::Array1;
+use ndarray::{Array1, ArrayD};
 
 use super::factors::{Decomposition, Penalties};
 use crate::data::Data;
@@ -11,7 +11,7 @@ use crate::loss::Loss;
 use crate::problem::Response;
 
 /// The penalties of CP and Tucker regression, and when their sweeps stop.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Options {
     /// The lasso. `None` is cross-validated.
     pub alpha_l1: Option<f64>,
@@ -25,11 +25,21 @@ pub struct Options {
     pub starts: usize,
     /// The seed of the random starts.
     pub seed: u64,
+    /// A coefficient to start the final fit from, in place of the partial fit.
+    pub start: Option<ArrayD<f64>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { alpha_l1: None, alpha_fused: None, tol: 1e-4, max_iter: 200, starts: 1, seed: 0 }
+        Self {
+            alpha_l1: None,
+            alpha_fused: None,
+            tol: 1e-4,
+            max_iter: 200,
+            starts: 1,
+            seed: 0,
+            start: None,
+        }
     }
 }
 

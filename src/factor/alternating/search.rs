@@ -8,11 +8,12 @@ use super::options::Options;
 use super::start;
 use super::sweeps::{Effort, ROUGH, RefitJob, State, Sweeper};
 use crate::data::Data;
-use crate::error::{Result, reserve};
+use crate::error::{Result, ensure, reserve};
 use crate::factor::fit::{Fit, Task, room};
 use crate::factor::reduction::Reduction;
 use crate::folds::{Contest, best};
 use crate::job::run_all;
+use crate::observations::check_finite;
 
 const MOST_RANK: usize = 8;
 /// A further rank must lower the held-out loss by this share for the next to be tried.
@@ -70,7 +71,10 @@ impl Search<'_> {
             }
         }
         let Some((ranks, run)) = contest.winner() else { return Ok(None) };
-        Ok(Some(Fit { fold_losses: contest.fold_losses(), ..self.finish(reduction, ranks, run)? }))
+        Ok(Some(Fit {
+            fold_losses: contest.fold_losses(),
+            ..self.finish(reduction, ranks, std::slice::from_ref(run))?
+        }))
     }
 
     /// Equal ranks from one up, as far as the modes and the folds allow.
@@ -127,34 +131,48 @@ impl Search<'_> {
         start::from_partial(&partial, self.form, ranks[0])
     }
 
-    /// Fits all the data at the last penalties of `run`, by way of the others.
+    /// Fits all the data along each of `routes`, which end at the same penalties, and keeps the best.
     pub fn finish(
         &self,
         reduction: &mut Reduction,
         ranks: &[usize],
-        run: &[Penalties],
+        routes: &[Vec<Penalties>],
     ) -> Result<Fit> {
         let (Task { data, losses, fit_intercept, .. }, control) =
             (reduction.task, reduction.control);
         let widest = factor_sizes(data, ranks).max().unwrap_or(0);
         reserve(6.0 * data.len() as f64 * widest as f64, "a factor's features", "lower the ranks")?;
-        reduction.reach(&start_ranks(data, ranks))?;
+        let first = match &self.options.start {
+            Some(coef) => {
+                ensure!(
+                    coef.shape() == data.shape(),
+                    "start must have shape {:?}, got {:?}",
+                    data.shape(),
+                    coef.shape()
+                );
+                check_finite("start", coef.view())?;
+                start::from_tensor(coef, self.form, &start_ranks(data, ranks), ranks[0])?
+            }
+            None => {
+                reduction.reach(&start_ranks(data, ranks))?;
+                self.start(reduction, reduction.whole(), ranks)?
+            }
+        };
         let Options { tol, max_iter, starts: count, seed, .. } = *self.options;
-        let (mut starts, mut random) =
-            (vec![self.start(reduction, reduction.whole(), ranks)?], Pcg64::seed_from_u64(seed));
+        let (mut starts, mut random) = (vec![first], Pcg64::seed_from_u64(seed));
         for _ in 1..count {
             starts.push(start::random(&starts[0], &mut random)?);
         }
 
         let sweeper = Sweeper::new(data, losses[self.level], fit_intercept, control)?;
-        let (&last, earlier) = run.split_last().expect("a run has penalties");
-        let mut ends = control.map(starts, |start| {
+        let last = *routes[0].last().expect("a route has penalties");
+        let attempts =
+            starts.iter().flat_map(|start| routes.iter().map(move |route| (start, route)));
+        let mut ends = control.map(attempts.collect(), |(start, route)| {
             let step = |state, &penalties| sweeper.run(state, penalties, ROUGH);
-            sweeper.run(
-                earlier.iter().try_fold(State::from(start), step)?,
-                last,
-                Effort { tol, max_iter, finish: true },
-            )
+            let warm =
+                route[..route.len() - 1].iter().try_fold(State::from(start.clone()), step)?;
+            sweeper.run(warm, last, Effort { tol, max_iter, finish: true })
         })?;
         sweeper.report(ends.swap_remove(best(ends.iter().map(|end| end.robust_objective))), last)
     }

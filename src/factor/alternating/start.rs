@@ -10,20 +10,28 @@ use crate::factor::fit::Fit;
 use crate::linalg::{self, vector::norm};
 use crate::tensor::{tucker_expand, tucker_project, unfold, views};
 
-/// A partial fit, rotated so that its core is as nearly diagonal as it can be. CP keeps the core's
-/// `rank` largest entries; for a matrix those are its singular values.
+/// A partial fit, rotated so that its core is as nearly diagonal as it can be.
 pub fn from_partial(fit: &Fit, form: Decomposition, rank: usize) -> Result<Factors> {
-    let rotation = |mode| {
-        Ok(linalg::leading_eigenvectors(
-            linalg::gram(unfold(fit.core.view(), mode)?.view()),
-            fit.core.shape()[mode],
-        )?
-        .reversed_axes())
+    let mut start = from_tensor(&fit.core, form, fit.core.shape(), rank)?;
+    start.factors =
+        fit.factors.iter().zip(&start.factors).map(|(outer, inner)| outer.dot(inner)).collect();
+    Ok(start)
+}
+
+/// The higher-order SVD of `tensor`, cut to `ranks`. CP keeps its core's `rank` largest entries; for
+/// a matrix those are the singular values.
+pub fn from_tensor(
+    tensor: &ArrayD<f64>,
+    form: Decomposition,
+    ranks: &[usize],
+    rank: usize,
+) -> Result<Factors> {
+    let factor = |(mode, &count): (usize, &usize)| {
+        let gram = linalg::gram(unfold(tensor.view(), mode)?.view());
+        Ok(linalg::leading_eigenvectors(gram, count)?.reversed_axes())
     };
-    let rotations = (0..fit.core.ndim()).map(rotation).collect::<Result<Vec<_>>>()?;
-    let core = tucker_project(fit.core.view(), &views(&rotations))?;
-    let factors: Vec<Array2<f64>> =
-        fit.factors.iter().zip(&rotations).map(|(factor, rotation)| factor.dot(rotation)).collect();
+    let factors = ranks.iter().enumerate().map(factor).collect::<Result<Vec<_>>>()?;
+    let core = tucker_project(tensor.view(), &views(&factors))?;
     if form == Decomposition::Tucker {
         return Ok(Factors { form, core, factors });
     }

@@ -4,7 +4,7 @@ use ndarray::{Array1, s};
 use serde::{Deserialize, Serialize};
 
 use super::block::Regression;
-use super::factors::{Factors, Penalties};
+use super::factors::{Decomposition, Factors, Penalties};
 use crate::basis::Basis;
 use crate::control::Control;
 use crate::data::Data;
@@ -173,7 +173,11 @@ impl<'a, 'x> Sweeper<'a, 'x> {
                     &response.weights,
                 )
             });
-            if last && *loss != Loss::Squared && block.values.len() <= MOST_EXACT_UNKNOWNS {
+            // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain nothing.
+            let stays =
+                state.factors.form == Decomposition::Cp || index + 1 == state.factors.blocks();
+            if last && stays && *loss != Loss::Squared && block.values.len() <= MOST_EXACT_UNKNOWNS
+            {
                 block.solve_exactly(&self.regression, unpenalised, self.control)?;
             } else {
                 let steps = if *loss == Loss::Squared && !block.is_penalised() { 1 } else { 2 };

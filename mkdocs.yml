@@ -1,0 +1,39 @@
+site_name: quantensor
+theme: readthedocs
+validation:
+  anchors: warn
+  omitted_files: warn
+nav:
+  - index.md
+  - estimators.md
+  - Tutorials:
+      - tutorials/connectomes.md
+      - tutorials/forecasting.md
+      - tutorials/interactions.md
+  - uncertainty.md
+  - ecosystem.md
+  - languages.md
+  - convex-methods.md
+  - factor-methods.md
+  - accuracy.md
+  - speed.md
+  - limits.md
+  - architecture.md
+  - api.md
+markdown_extensions:
+  - tables
+  - pymdownx.superfences
+  - pymdownx.snippets:
+      check_paths: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [python]
+          options:
+            docstring_style: null
+            inherited_members: true
+            show_root_heading: true
+            show_source: false
+            heading_level: 3

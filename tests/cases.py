@@ -1,0 +1,60 @@
+"""One small, ordinary problem for every estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import quantensor as qt
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+LEVEL = 0.3
+ON_VECTORS = [
+    qt.LinearQuantileRegressor,
+    qt.LinearQuantileRegressorCV,
+    qt.QuadraticRegressor,
+    qt.QuadraticRegressorCV,
+]
+ON_TENSORS = [
+    qt.SparseLowRankRegressor,
+    qt.SparseLowRankRegressorCV,
+    qt.PartialQuantileRegressor,
+    qt.EnvelopePLSRegressor,
+    qt.CPRegressor,
+    qt.TuckerRegressor,
+    qt.PCARegressor,
+]
+EVERY = ON_VECTORS + ON_TENSORS
+OF_QUANTILES = [kind for kind in EVERY if kind is not qt.EnvelopePLSRegressor]
+
+
+@dataclass
+class Case:
+    model: object
+    X: np.ndarray
+    y: np.ndarray
+
+    def fit(self, X=None, y=None, **arguments):
+        X, y = self.X if X is None else X, self.y if y is None else y
+        return clone(self.model).fit(X, y, **arguments)
+
+    def fitted(self, X=None, y=None, **arguments):
+        model = self.fit(X, y, **arguments)
+        return model.predict(self.X if X is None else X, arguments.get("covariates"))
+
+
+def make_case(kind):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((203, 5) if kind in ON_VECTORS else (203, 6, 5))
+    signal = (X if kind in ON_VECTORS else X[:, 0] + X[:, 1]) @ [1, -2, 0, 0, 0.5]
+    model = kind(quantile=LEVEL) if kind in OF_QUANTILES else kind()
+    return Case(model, X, 3 + signal + rng.standard_t(3, 203))
+
+
+def cases(kinds):
+    return pytest.mark.parametrize("case", kinds, indirect=True, ids=lambda kind: kind.__name__)
+
+
+def assert_same_fit(first, second):
+    """Iterative fits agree only to their tolerance. The noise in y has a spread of about one."""
+    assert_allclose(first, second, rtol=0, atol=0.03)

@@ -1,0 +1,81 @@
+"""What must not change a fit with default settings, on drawn data and with the folds held fixed."""
+
+import numpy as np
+import pytest
+import quantensor as qt
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.cases import EVERY, OF_QUANTILES, ON_VECTORS, assert_same_fit
+
+ROWS = 83
+# Partial quantile regression scores an interpolated row as if it lay above the fit, and CP and
+# Tucker start from it.
+MIRRORED = [*ON_VECTORS, qt.SparseLowRankRegressor, qt.SparseLowRankRegressorCV, qt.PCARegressor]
+
+few = settings(max_examples=4)
+seeds = st.integers(0, 2**32 - 1)
+powers = st.integers(-30, 30).map(lambda power: 3.0**power)
+
+
+def kinds(chosen):
+    return pytest.mark.parametrize("kind", chosen, ids=lambda kind: kind.__name__)
+
+
+def draw(kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((ROWS, 3) if kind in ON_VECTORS else (ROWS, 4, 3))
+    return X, 2 * X.reshape(ROWS, -1)[:, :2].sum(axis=1) + rng.standard_t(3, ROWS), rng
+
+
+def fitted(kind, X, y, rows=slice(None), quantile=0.3, weights=None):
+    """Predictions for all of `X`, from a fit to `rows`, each of which keeps its fold."""
+    model, folds = kind(), (np.arange(ROWS) % 4)[rows]
+    options = {"quantile": quantile, "cv": [(folds != k, folds == k) for k in range(4)]}
+    model.set_params(**{name: options[name] for name in options if name in model.get_params()})
+    return model.fit(X[rows], y[rows], weights).predict(X)
+
+
+@kinds(EVERY)
+@few
+@given(seed=seeds, x_unit=powers, y_unit=powers, offset=st.floats(-1e5, 1e5))
+def test_units_and_offsets(kind, seed, x_unit, y_unit, offset):
+    X, y, _ = draw(kind, seed)
+    moved = fitted(kind, (X - offset) * x_unit, (y + offset) * y_unit)
+    assert_same_fit(moved / y_unit - offset, fitted(kind, X, y))
+
+
+@kinds(EVERY)
+@few
+@given(seed=seeds)
+def test_the_order_of_the_rows(kind, seed):
+    X, y, rng = draw(kind, seed)
+    assert_same_fit(fitted(kind, X, y, rng.permutation(ROWS)), fitted(kind, X, y))
+
+
+@kinds(EVERY)
+@few
+@given(seed=seeds)
+def test_whole_weights_are_repeated_rows(kind, seed):
+    X, y, rng = draw(kind, seed)
+    weights = rng.integers(0, 4, ROWS)
+    options = {"quantile": 0.3137}  # no sum of weights meets it exactly, so the optimum is unique
+    repeated = fitted(kind, X, y, np.repeat(np.arange(ROWS), weights), **options)
+    assert_same_fit(fitted(kind, X, y, weights=weights, **options), repeated)
+
+
+@kinds(MIRRORED)
+@few
+@given(seed=seeds)
+def test_negating_y_mirrors_the_level(kind, seed):
+    X, y, _ = draw(kind, seed)
+    assert_same_fit(-fitted(kind, X, -y, quantile=0.7), fitted(kind, X, y))
+
+
+@kinds(OF_QUANTILES)
+@few
+@given(seed=seeds, size=st.sampled_from([-1e15, -1e6, 1e6, 1e15]))
+def test_an_outlier_moving_further_out(kind, seed, size):
+    X, y, _ = draw(kind, seed)
+    near, far = (fitted(kind, X, np.r_[value, y[1:]]) for value in (1e4 * np.sign(size), size))
+    assert_same_fit(far, near)
