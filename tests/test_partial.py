@@ -131,6 +131,11 @@ def test_pca_regression_matches_the_svd(rng, shape, loss):
     assert model.intercept_ == pytest.approx(found[0], abs=1e-5)
 
 
+def test_pca_regression_with_fewer_rows_than_their_weights_count(rng):
+    X = rng.standard_normal((10, 8, 8))
+    assert PCARegressor().fit(X, X[:, 0, 0], np.full(10, 9)).ranks_[0] <= 8
+
+
 def test_pca_regression_finds_its_number_of_components(rng):
     scores = rng.standard_normal((200, 3)) * [9, 6, 3]
     basis = np.linalg.qr(rng.standard_normal((144, 3)))[0]

@@ -118,8 +118,7 @@ def bootstrap(
             _replicate, seeds, (models, X, y, covariates, weights, units, repeats), n_jobs
         ):
             fits.append(fit)
-            if progress:
-                progress(len(fits))
+            progress(len(fits))
 
     def part(index: int, estimate: Any) -> tuple[Array, Array, float]:
         replicates = np.array([[level[index] for level in fit] for fit in fits])

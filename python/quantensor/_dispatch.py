@@ -1,11 +1,13 @@
 """Where work runs: on this machine's threads, or on the workers of joblib's Dask backend."""
 
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -14,6 +16,10 @@ from joblib.parallel import get_active_backend
 from quantensor import _core
 from quantensor._blas import single_threaded_blas
 from quantensor._validate import Arrays, as_observations
+
+T = TypeVar("T")
+# Entries of X from which a call may spend long without looking for Ctrl-C.
+_LARGE = 100_000
 
 
 @dataclass
@@ -53,9 +59,9 @@ def _run_on(client: Any, function: Callable[..., Any], shared: Any, items: Itera
 
 @contextmanager
 def progress_bar(verbose: int, title: str, total: int | None = None) -> Iterator[Any]:
-    """Yields a function that takes the number of fits that are done, or None if not `verbose`."""
+    """Yields a function that takes the number of fits that are done."""
     if not verbose:
-        yield None
+        yield lambda done: None
         return
     from tqdm.auto import tqdm
 
@@ -63,14 +69,40 @@ def progress_bar(verbose: int, title: str, total: int | None = None) -> Iterator
         yield lambda done: bar.update(done - bar.n)
 
 
-@contextmanager
-def engine(arrays: Arrays, n_jobs: int | None, verbose: int, title: str) -> Iterator[Engine]:
-    client, remote = _cluster(), None
+def interruptibly(call: Callable[[], T], entries: int) -> T:
+    """On large data one call to BLAS can take seconds, and the core cannot look for Ctrl-C there.
+
+    So the call runs on a thread that Ctrl-C leaves behind to wind down.
+    """
+    if entries < _LARGE:
+        return call()
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(call).result()
+    finally:
+        pool.shutdown(wait=False)
+
+
+def run(call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progress: Any) -> T:
+    """Calls the core with an engine for these data, and cancels it if the wait is interrupted."""
+    client, remote, abandoned = _cluster(), None, threading.Event()
     if client is not None and isinstance(arrays[0], np.ndarray):
         remote = partial(_run_on, client, _answer, _send_once(client, arrays))
     jobs = 1 if n_jobs == 1 or client is not None else effective_n_jobs(n_jobs)
-    with progress_bar(verbose, title) as progress, single_threaded_blas():
-        yield Engine(jobs, progress, remote)
+
+    def report(done: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        progress(done)
+
+    def limited() -> T:
+        with single_threaded_blas():
+            return call(Engine(jobs, report, remote))
+
+    try:
+        return interruptibly(limited, getattr(arrays[0], "size", 0))
+    finally:
+        abandoned.set()
 
 
 def spread(

@@ -94,8 +94,8 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
         Layout::Full(data.shape().to_vec())
     };
     let folds = if count.is_none() { Fold::all(data, splits)? } else { Vec::new() };
-    let most =
-        folds.iter().map(|fold| room(&fold.train)).fold(room(data).min(layout.len()), usize::min);
+    let bears = |data: &Data| room(data).min(data.len()).min(layout.len());
+    let most = folds.iter().map(|fold| bears(&fold.train)).fold(bears(data), usize::min);
     ensure!(
         count.is_none_or(|count| (1..=most).contains(&count)),
         "n_components must lie between 1 and {most} for these data, got {}",

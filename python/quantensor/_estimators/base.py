@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
 from quantensor import _core
-from quantensor._dispatch import Chunked, engine, is_dask_array
+from quantensor._dispatch import Chunked, interruptibly, is_dask_array, progress_bar, run
 from quantensor._estimators.stored import Stored
 from quantensor._labels import ModeLabels, check_same, column_names, mode_labels
 from quantensor._summary import Table, table
@@ -76,8 +76,9 @@ class Regressor(RegressorMixin, Stored):
         """Nothing is stored until the fit has succeeded."""
         arrays, parameters = self._arrays(X, y, sample_weight, covariates), self._parameters()
         split = partial(split_rows, getattr(self, "cv", None), arrays[1], groups)
-        with engine(arrays, self.n_jobs, self.verbose, self._name) as running:
-            fits, notes = _core.fit(self._name, parameters, arrays, split, running)
+        with progress_bar(self.verbose, self._name) as progress:
+            call = partial(_core.fit, self._name, parameters, arrays, split)
+            fits, notes = run(call, arrays, self.n_jobs, progress)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
@@ -125,23 +126,23 @@ class Regressor(RegressorMixin, Stored):
     def _objective(self) -> Attributes:
         return {"loss": self.loss_, "quantile": self.quantile_}
 
-    def _check_names(self, X: Any, covariates: ArrayLike | None) -> None:
-        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        if np.ndim(X) == 2 and not (plain and X.shape[1] == getattr(self, "n_features_in_", None)):
+    def _check_names(self, X: Any, x: Any, covariates: ArrayLike | None) -> None:
+        """`X` is as the user gave it, and `x` an array of its shape."""
+        plain = X is x and not hasattr(self, "feature_names_in_")
+        if x.ndim == 2 and not (plain and x.shape[1] == getattr(self, "n_features_in_", None)):
             validate_data(self, X, skip_check_array=True, reset=False)
         check_same("the covariates", column_names(covariates), self.covariate_names_)
         check_same("the modes of X", mode_labels(X), self.mode_labels_)
 
     def _predict_levels(self, X: Any, covariates: ArrayLike | None) -> Array:
-        models = self._models()
-        self._check_names(
-            X if hasattr(X, "ndim") or hasattr(X, "columns") else as_observations(X), covariates
-        )
-        if is_dask_array(X):
-            chunked: Array = Chunked(X).map(self._predict_levels, as_covariates(covariates))
-            return chunked
-        levels = self.quantile_.ravel().tolist()
-        return _core.predict(models, levels, *self._observations(X, covariates))
+        models, chunked = self._models(), is_dask_array(X)
+        x = X if chunked else as_observations(X)
+        self._check_names(X, x, covariates)
+        if chunked:
+            return np.asarray(Chunked(X).map(self._predict_levels, as_covariates(covariates)))
+        arguments = models, self.quantile_.ravel().tolist(), *self._observations(x, covariates)
+        # A prediction does about a hundredth of the work of a fit for each entry.
+        return interruptibly(lambda: _core.predict(*arguments), x.size // 100)
 
     def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Array:
         """Predictions of shape (n,), or (n, levels) for a sequence of levels, which never cross."""
