@@ -7,7 +7,6 @@ Without `--data`, the real-data tables are left out. Figures go to docs/figures.
 
 import argparse
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from quantensor import (
 from quantensor.datasets import make_quadratic
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from benches import real_data
+from benches import paper, real_data
 from benches.real_data import LEVELS
 from benches.timing import geometric_mean, print_header, print_row, timed
 
@@ -171,22 +170,5 @@ def figures(args: argparse.Namespace) -> None:
         figure.savefig(args.figures / f"matrix_paper_{number}.png", dpi=100)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (table_1, table_2, table_3, matrices, figures)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, default=20)
-    parser.add_argument("--data", type=Path, help="the folder of real data")
-    parser.add_argument(
-        "--splits", type=int, default=5, help="of five outer folds, how many to use"
-    )
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--figures", type=Path, default=Path("docs/figures"))
-    parser.add_argument("--jobs", type=int, default=-1)
-    args = parser.parse_args()
-    for name in args.only:
-        if args.data or name not in ("table_3", "matrices"):
-            parts[name](args)
-
-
 if __name__ == "__main__":
-    main()
+    paper.run(__doc__, [table_1, table_2, figures], [table_3, matrices])

@@ -2,18 +2,17 @@
 
     python -m benches.scaling [--large]
 
-Each fit runs in a process of its own. Memory is its peak beyond what the input and imports took.
+Memory is the fit's peak beyond what the input and the imports took.
 """
 
 import argparse
-import time
-from pathlib import Path
+from functools import partial
+from typing import Any
 
 import numpy as np
 import quantensor as qt
-from joblib.externals.loky import ProcessPoolExecutor
 
-from benches.timing import print_header, print_row
+from benches.timing import isolated, print_header, print_row
 
 FIXED = {"alpha_l1": 0, "alpha_fused": 0}
 # Each model with its usual shape, and one with ten times the coefficient's entries.
@@ -49,23 +48,17 @@ LARGE = [
 ]
 
 
-def kibibytes(field: str) -> int:
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
-
-
-def measure(model: object, shape: tuple[int, ...]) -> str:
+def measure(model: Any, shape: tuple[int, ...]) -> str:
     rng = np.random.default_rng(0)
     X = rng.standard_normal(shape)
     y = X.reshape(len(X), -1)[:, :4].sum(axis=1) + rng.standard_t(3, len(X))
-    before, start = kibibytes("VmRSS"), time.perf_counter()
+    seconds, memory = isolated(partial(certified_fit, model, X, y))
+    return f"{float(f'{seconds:.2g}'):g} s, {memory:.0f} MiB"
+
+
+def certified_fit(model: Any, X: np.ndarray, y: np.ndarray) -> None:
     model.fit(X, y)
-    seconds = time.perf_counter() - start
-    return f"{float(f'{seconds:.2g}'):g} s, {(kibibytes('VmHWM') - before) / 1024:.0f} MiB"
-
-
-def isolated(model: object, shape: tuple[int, ...]) -> str:
-    with ProcessPoolExecutor(1) as pool:
-        return pool.submit(measure, model, shape).result()
+    assert not hasattr(model, "dual_gap_") or model.dual_gap_ <= model.tol * model.objective_
 
 
 def main() -> None:
@@ -74,12 +67,12 @@ def main() -> None:
     if parser.parse_args().large:
         print_header("Estimator", "Shape of X", "Time and memory")
         for model, shape in LARGE:
-            print_row(type(model).__name__, "×".join(map(str, shape)), isolated(model, shape))
+            print_row(type(model).__name__, "×".join(map(str, shape)), measure(model, shape))
         return
     print_header("Estimator", "Usual shape", "Usual", "Ten times the rows", "Ten times the entries")
     for name, (model, usual, wider) in USUAL.items():
         shapes = usual, (10 * usual[0], *usual[1:]), wider
-        print_row(name, "×".join(map(str, usual)), *(isolated(model, shape) for shape in shapes))
+        print_row(name, "×".join(map(str, usual)), *(measure(model, shape) for shape in shapes))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,7 @@ python -m benches.tensor_paper --repetitions 10 --data FOLDER
 
 import argparse
 import time
-import warnings
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from quantensor.datasets import make_three_squares
 
-from benches import real_data
+from benches import paper, real_data
 from benches.real_data import LEVELS
 from benches.timing import geometric_mean, print_header, print_row
 
@@ -135,23 +133,5 @@ def real(args: argparse.Namespace) -> None:
         print_row(name, *cells)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (errors, figure, real)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, default=10)
-    parser.add_argument("--data", type=Path, help="the folder of real data")
-    parser.add_argument(
-        "--splits", type=int, default=5, help="of five outer folds, how many to use"
-    )
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--figures", type=Path, default=Path("docs/figures"))
-    parser.add_argument("--jobs", type=int, default=-1)
-    args = parser.parse_args()
-    warnings.simplefilter("once")
-    for name in args.only:
-        if args.data or name != "real":
-            parts[name](args)
-
-
 if __name__ == "__main__":
-    main()
+    paper.run(__doc__, [errors, figure], [real])

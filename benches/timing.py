@@ -1,10 +1,13 @@
 """Timing and tables, for every benchmark."""
 
+import ctypes
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 
 T = TypeVar("T")
 
@@ -33,3 +36,22 @@ def print_header(*titles: str, caption: Sequence[str] = ()) -> None:
     print("", *caption, sep="\n")
     print_row(*titles)
     print("|" + "---|" * len(titles))
+
+
+def _mebibytes(field: str) -> float:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
+def _measure(call: Callable[[], object]) -> tuple[float, float]:
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before, start = _mebibytes("VmRSS"), time.perf_counter()
+    call()
+    return time.perf_counter() - start, _mebibytes("VmHWM") - before
+
+
+def isolated(call: Callable[[], object]) -> tuple[float, float]:
+    """The seconds of one call in another process, and its peak MiB beyond its input (Linux)."""
+    # Memory that other threads' arenas keep would be used again unseen.
+    options = {"MALLOC_ARENA_MAX": "1", "PYTHONWARNINGS": "ignore"}
+    return get_reusable_executor(1, timeout=600, env=options).submit(_measure, call).result()

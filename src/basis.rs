@@ -66,7 +66,8 @@ impl Basis {
         })
     }
 
-    /// Turns coordinates in this basis into coefficients of the parent's vectors, then of the added columns.
+    /// Turns coordinates in this basis into coefficients of the parent's vectors, then of the added
+    /// columns.
     pub fn coefficients(&self, coordinates: &Array1<f64>) -> Array1<f64> {
         product(self.mix.t(), coordinates)
     }

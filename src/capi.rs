@@ -223,7 +223,8 @@ unsafe fn write(values: &[f64], output: *mut f64, capacity: usize) -> Result<Vec
     Ok(Vec::new())
 }
 
-/// Writes one prediction for each observation and level, in row-major order. `covariates` may be null.
+/// Writes one prediction for each observation and level, in row-major order. `covariates` may be
+/// null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qt_predict(
     handle: *const Handle,
@@ -258,7 +259,8 @@ fn flatten(value: &Value) -> Vec<f64> {
 }
 
 /// Writes an attribute by its name in Python, such as "coef_", in row-major order. `level` counts
-/// from zero. `length`, unless null, receives the number of values; with a null `output`, that is all.
+/// from zero. `length`, unless null, receives the number of values; with a null `output`, that is
+/// all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn qt_get(
     handle: *const Handle,

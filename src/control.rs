@@ -11,7 +11,8 @@ use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// Takes encoded jobs, and returns in their order what [`answer_job`](crate::answer_job) makes of them.
+/// Takes encoded jobs, and returns in their order what [`answer_job`](crate::answer_job) makes of
+/// them.
 pub type Remote<'a> = dyn Fn(Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> + Sync + 'a;
 
 /// How many threads one call may use, and how it learns that it should stop.

@@ -83,8 +83,8 @@ impl<'a> Fold<'a> {
 pub(crate) struct Scorer {
     loss: Loss,
     held_out: Response,
-    /// `y` with its outliers pulled in. That changes every candidate's check loss by the same amount,
-    /// and keeps the differences between them from drowning.
+    /// `y` with its outliers pulled in. That changes every candidate's check loss by the same
+    /// amount, and keeps the differences between them from drowning.
     tamed_y: Array1<f64>,
     sizes: Vec<usize>,
     effective_size: f64,
@@ -145,7 +145,8 @@ impl Scorer {
     }
 }
 
-/// Keeps the candidate with the lowest held-out loss. Of equals the earlier, and so simpler, one stays.
+/// Keeps the candidate with the lowest held-out loss. Of equals the earlier, and so simpler, one
+/// stays.
 pub(crate) struct Contest<T> {
     loss: Loss,
     /// The standard errors by which a later candidate must win.

@@ -27,7 +27,8 @@ pub struct Calibration<'a> {
 }
 
 impl Calibration<'_> {
-    /// Lower and upper bounds from each model's own, which `bands` holds by model, observation and end.
+    /// Lower and upper bounds from each model's own, which `bands` holds by model, observation and
+    /// end.
     ///
     /// This is CV+ (Barber and others, 2021), which for one model is split conformalised quantile
     /// regression (Romano, Patterson and Candès, 2019).

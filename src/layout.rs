@@ -71,7 +71,8 @@ impl Layout {
         coordinates.into()
     }
 
-    /// For each coordinate, the value at its entry. Symmetric `values` are expected where the layout is.
+    /// For each coordinate, the value at its entry. Symmetric `values` are expected where the
+    /// layout is.
     pub fn at_coordinates(&self, values: &ArrayD<f64>) -> Array1<f64> {
         let mut chosen = Array1::zeros(self.len());
         self.entries()

@@ -86,7 +86,8 @@ impl Loss {
         }
     }
 
-    /// The constant with the lowest loss, for `weights` that sum to one. Of several, the middle one.
+    /// The constant with the lowest loss, for `weights` that sum to one. Of several, the middle
+    /// one.
     pub(crate) fn best_constant(self, y: &Array1<f64>, weights: &Array1<f64>) -> f64 {
         match self {
             Self::Check(level) => weighted_quantile(y, weights, level),

@@ -73,7 +73,8 @@ impl Observations<'_> {
         strides.iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
     }
 
-    /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be gathered.
+    /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be
+    /// gathered.
     pub(crate) fn peek<'b>(&'b self, rows: &[usize], buffer: &'b mut Vec<f64>) -> &'b [f64] {
         let entries: usize = self.shape()[1..].iter().product();
         if let Self::F64(x) = self

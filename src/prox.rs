@@ -20,7 +20,8 @@ pub fn soft_threshold<D: Dimension>(a: ArrayView<f64, D>, level: f64) -> Result<
     Ok(a.mapv(|entry| entrywise::soft_threshold(entry, level)))
 }
 
-/// The nuclear norm: does the same to each singular value. A symmetric matrix stays exactly symmetric.
+/// The nuclear norm: does the same to each singular value. A symmetric matrix stays exactly
+/// symmetric.
 pub fn singular_value_threshold(a: ArrayView2<f64>, level: f64) -> Result<Array2<f64>> {
     linalg::ready()?;
     check(&a, level)?;

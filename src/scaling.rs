@@ -35,7 +35,8 @@ pub fn mean_squares(rows: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
 }
 
 /// A scale for each entry that is a product of one factor per mode, and so keeps a coefficient's
-/// rank and zeros. After dividing by it, the varying entries of every slice have a mean square of one.
+/// rank and zeros. After dividing by it, the varying entries of every slice have a mean square of
+/// one.
 pub fn separable_scales(squares: &ArrayD<f64>) -> ArrayD<f64> {
     const SWEEPS: usize = 200;
     let (mut scaled, mut scales) = (squares.clone(), ArrayD::ones(squares.shape()));

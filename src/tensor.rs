@@ -66,7 +66,8 @@ pub fn mode_product(
     Ok(product.into_shape_with_order(shape).expect("same size"))
 }
 
-/// `core ×₁ W₁ … ×ₘ Wₘ`. The factors act on the last modes, so a leading axis of observations is kept.
+/// `core ×₁ W₁ … ×ₘ Wₘ`. The factors act on the last modes, so a leading axis of observations is
+/// kept.
 pub fn tucker_expand(core: ArrayViewD<f64>, factors: &[ArrayView2<f64>]) -> Result<ArrayD<f64>> {
     let order = core.ndim();
     ensure!(factors.len() <= order, "got {} factors for a tensor of order {order}", factors.len());

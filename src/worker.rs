@@ -1,7 +1,7 @@
 //! The far end of [`Control::with_remote`].
 
 use crate::control::Control;
-use crate::convex::{FoldJob, LevelsJob};
+use crate::convex::{FoldJob, RunJob};
 use crate::data::Data;
 use crate::error::{Error, Result};
 use crate::factor::{PassJob, RefitJob};
@@ -10,7 +10,7 @@ use crate::job::Job;
 /// Runs one encoded job on this machine's copy of the data, and encodes its result.
 pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<u8>> {
     match message.split_first() {
-        Some((&LevelsJob::TAG, job)) => LevelsJob::answer(job, data, control),
+        Some((&RunJob::TAG, job)) => RunJob::answer(job, data, control),
         Some((&FoldJob::TAG, job)) => FoldJob::answer(job, data, control),
         Some((&RefitJob::TAG, job)) => RefitJob::answer(job, data, control),
         Some((&PassJob::TAG, job)) => PassJob::answer(job, data, control),

@@ -49,7 +49,7 @@ def test_the_defaults_in_python_are_the_cores(case):
     model = type(case.model)().fit(case.X, case.y)
     splits = [(train.tolist(), test.tolist()) for train, test in KFold().split(case.y)]
     engine = Engine(1, None, None)
-    [bare], _ = _core.fit(model._name, {}, (case.X, case.y, None, None), lambda: splits, engine)
+    [bare], _ = _core.fit(model._name, [{}], (case.X, case.y, None, None), lambda: splits, engine)
     assert_allclose(bare["coef_"], model.coef_, rtol=0, atol=1e-12)
 
 

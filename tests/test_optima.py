@@ -22,6 +22,9 @@ def simulated(structure, n, shape, seed=0, **objective):
 
 def assert_certified(problem, model, optimum, tol=1e-4):
     noise = 1e-11 * abs(problem.y).max() ** (1 if problem.objective.loss == "quantile" else 2)
+    # Storing the coefficients rounds each of the terms, which may be far larger than their sum.
+    terms = np.tensordot(abs(problem.tensors), abs(model.coef_), model.coef_.ndim)
+    noise += np.finfo(float).eps * terms.max()
     assert model.objective_ == pytest.approx(problem.value_of(model), rel=1e-8, abs=noise)
     assert model.objective_ - model.dual_gap_ <= optimum * (1 + 1e-9) + noise
     assert model.dual_gap_ <= tol * model.objective_ + noise

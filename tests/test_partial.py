@@ -133,7 +133,7 @@ def test_pca_regression_matches_the_svd(rng, shape, loss):
 
 def test_pca_regression_with_fewer_rows_than_their_weights_count(rng):
     X = rng.standard_normal((10, 8, 8))
-    assert PCARegressor().fit(X, X[:, 0, 0], np.full(10, 9)).ranks_[0] <= 8
+    assert PCARegressor().fit(X, X[:, 0, 0], np.full(10, 9)).n_components_ <= 8
 
 
 def test_pca_regression_finds_its_number_of_components(rng):

@@ -127,4 +127,13 @@ def test_the_bootstrap_is_repeatable_and_resamples_groups_whole(rng):
     rows, again = (qt.bootstrap(model, x, y, n_jobs=jobs) for jobs in (1, 2))
     assert_array_equal(rows.replicates, again.replicates)
     grouped = qt.bootstrap(model, x, y, groups=np.arange(900) // 9)
+    searched = qt.LinearQuantileRegressorCV(cv=GroupKFold(3))
+    assert (
+        len(
+            qt.bootstrap(
+                searched, x, y, groups=np.arange(900) // 9, n_resamples=2
+            ).estimator.cv_loss_
+        )
+        == 3
+    )
     assert np.mean(grouped.standard_error / rows.standard_error) == pytest.approx(3, rel=0.35)

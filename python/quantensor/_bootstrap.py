@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from quantensor._dispatch import progress_bar, spread
 from quantensor._estimators.base import Regressor
@@ -91,9 +92,9 @@ def bootstrap(
             f"needs n_resamples >= 2 and 0 < coverage < 1, got {n_resamples}, {coverage}"
         )
     y, weights = as_vector(y, "y"), as_weights(sample_weight)
-    splitter = getattr(estimator, "cv", None)
-    takes_groups = groups is not None and "Group" in type(splitter).__name__
-    whole = clone(estimator).fit(X, y, weights, covariates, *([groups] if takes_groups else []))
+    splitter = get_routing_for_object(getattr(estimator, "cv", None))
+    extra = {"groups": groups} if splitter.consumes("split", ["groups"]) else {}
+    whole = clone(estimator).fit(X, y, weights, covariates, **extra)
 
     weights = np.ones(len(y)) if weights is None else weights
     if groups is None:

@@ -12,7 +12,7 @@ _Named = dict[str, Any]
 __version__: str
 
 def fit(
-    name: str, given: _Named, arrays: _Arrays, split: Callable[[], Any], engine: Any
+    name: str, given: list[_Named], arrays: _Arrays, split: Callable[[], Any], engine: Any
 ) -> tuple[list[_Named], list[tuple[bool, str]]]: ...
 def answer_job(message: bytes, arrays: _Arrays) -> bytes: ...
 def predict(

@@ -52,8 +52,9 @@ impl NoiseLevels {
 
     /// Fills in the strengths that are left open. `noise` is the slopes' standard deviation.
     pub fn alphas(self, strengths: Strengths, noise: f64) -> Alphas {
-        // The full noise level removes every false entry, and much of the signal too. These shares of
-        // it predict best across simulated and real data. Two penalties share the work of holding the noise down.
+        // The full noise level removes every false entry, and much of the signal too. These shares
+        // of it predict best across simulated and real data. Two penalties share the work of
+        // holding the noise down.
         let alone = |other: Option<f64>| other == Some(0.0);
         let nuclear_share = if alone(strengths.alpha_l1) { 0.25 } else { 0.12 };
         let l1_share =

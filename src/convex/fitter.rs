@@ -16,9 +16,11 @@ use crate::solver::{Incremental, Solver};
 use crate::tensor::unfold;
 use crate::warning::Warning;
 
-/// The estimated distance from the optimum at which a fit is good enough to be compared with others.
+/// The estimated distance from the optimum at which a fit is good enough to be compared with
+/// others.
 const ROUGH_TOL: f64 = 3e-3;
-/// With this few coordinates more digits cost little, and keep near ties from turning on the method used.
+/// With this few coordinates more digits cost little, and keep near ties from turning on the method
+/// used.
 const FEW_COORDINATES: usize = 64;
 
 /// A convex model with its certificate.
@@ -32,7 +34,8 @@ pub struct Fit {
     pub adaptive_weights: Option<ArrayD<f64>>,
     /// For the quadratic model, what each variable was divided by.
     pub variable_scales: Option<Array1<f64>>,
-    /// The weighted mean loss plus the penalties, which act on the standardised scale if there is one.
+    /// The weighted mean loss plus the penalties, which act on the standardised scale if there is
+    /// one.
     pub objective: f64,
     /// `objective − dual_gap` is never above the optimum.
     pub dual_gap: f64,

@@ -15,8 +15,8 @@ pub use refinement::Refinement;
 pub(crate) use search::FoldJob;
 pub use search::{Member, Path, Recipe, Search, Selection, cross_validate, repeat};
 pub use settings::{Method, Settings, Strengths, Structure};
-pub use single::fit;
-pub(crate) use single::{LevelsJob, fit_unpenalised};
+pub(crate) use single::{RunJob, fit_unpenalised};
+pub use single::{fit, path};
 
 pub use crate::penalty::{Alphas, Sparsity};
 pub use crate::solver::Incremental;

@@ -2,11 +2,11 @@
 
 use ndarray::{Array1, Array2, ArrayD, Axis, concatenate, s};
 
-use super::settings::{Settings, Structure};
+use super::settings::{Settings, Structure, reserve_working_copy};
 use crate::basis::Basis;
 use crate::data::Data;
 use crate::design::{Design, Quadratic};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, reserve};
 use crate::layout::Layout;
 use crate::linalg::vector::{flat, flat_mut, weighted_quantile};
 use crate::loss::Loss;
@@ -42,6 +42,7 @@ struct Units {
 
 impl Prepared {
     pub fn new(data: &Data, layout: &Layout, settings: &Settings) -> Result<Self> {
+        reserve_working_copy(data, layout, 1.0)?;
         let weights = data.weights();
         let (design, centres, scales) = match settings.structure {
             Structure::Quadratic => quadratic_design(data, layout, &weights, settings.standardize)?,
@@ -69,6 +70,13 @@ impl Prepared {
         let mut layout = Layout::Full(factors.iter().map(|factor| factor.ncols()).collect());
         if let Layout::Symmetric(_) = self.layout {
             (layout, factors[1]) = (Layout::Symmetric(factors[0].ncols()), factors[0].clone());
+        }
+        if let Design::Dense(rows) = &self.design {
+            reserve(
+                1.5 * rows.nrows() as f64 * layout.len() as f64,
+                "a second stage",
+                "set refine to false",
+            )?;
         }
         let design = match &self.design {
             Design::Quadratic(x) => Design::Quadratic(x.transformed(&factors[0])),

@@ -16,8 +16,8 @@ const HEAVIEST_WEIGHT: f64 = 100.0;
 /// What a second stage takes from the first.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Refinement {
-    /// Keeps the slices whose norm is above `cutoff` times the largest, and fits a nuclear norm that
-    /// is light along the first fit's singular vectors.
+    /// Keeps the slices whose norm is above `cutoff` times the largest, and fits a nuclear norm
+    /// that is light along the first fit's singular vectors.
     Subspace {
         /// Between zero and one.
         cutoff: f64,

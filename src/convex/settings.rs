@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, reserve};
 use crate::layout::Layout;
 use crate::observations::check_finite;
 use crate::penalty::{Alphas, Sparsity};
@@ -75,13 +75,8 @@ impl Settings {
         }
         let layout =
             if quadratic { Layout::Symmetric(shape[0] + 1) } else { Layout::Full(shape.to_vec()) };
-        let (stored, advice) =
-            (data.len() as f64 * data.entries() as f64, "use fewer observations or entries");
-        crate::error::reserve(
-            1.5 * stored + 40.0 * layout.len() as f64,
-            "the fit's working copy of X",
-            advice,
-        )?;
+        // Before the scan for symmetry, which could halve it.
+        reserve_working_copy(data, &layout, 0.5)?;
 
         let mut mirrored = true;
         if let Some(weights) = &self.sparsity.weights {
@@ -102,7 +97,18 @@ impl Settings {
     }
 }
 
-/// The strengths of the penalties in one fit. `None` is chosen from the data, without cross-validation.
+/// Checks that there is room for a `share` of the copy of `X` that a fit works on.
+pub(super) fn reserve_working_copy(data: &Data, layout: &Layout, share: f64) -> Result<()> {
+    let stored = data.len() as f64 * data.entries().min(layout.len()) as f64;
+    // The quadratic model holds its variables twice, and vectors of each length are held many
+    // times.
+    let copies = if layout.len() > data.entries() { 3.0 } else { 1.5 };
+    let doubles = share * copies * stored + 40.0 * (layout.len() + data.len()) as f64;
+    reserve(doubles, "the fit's working copy of X", "use fewer observations or entries")
+}
+
+/// The strengths of the penalties in one fit. `None` is chosen from the data, without
+/// cross-validation.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub struct Strengths {
     /// Multiplies the nuclear norm.

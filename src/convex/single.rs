@@ -9,12 +9,13 @@ use super::refinement::adaptive_sparsity;
 use super::settings::{Method, Settings, Strengths};
 use crate::control::Control;
 use crate::data::Data;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::job::{Job, run_all};
 use crate::layout::Layout;
 use crate::loss::{Loss, ascending};
 
-/// Levels in one run of warm starts. Runs go in parallel, and do not depend on the number of threads.
+/// Levels in one run of warm starts. Runs go in parallel, and do not depend on the number of
+/// threads.
 const RUN: usize = 10;
 
 /// Fits one model for each of `losses`. Neighbouring levels share the set-up and warm starts.
@@ -29,9 +30,8 @@ pub fn fit(
     let order = ascending(losses)?;
     strengths.check(settings.structure)?;
     let layout = settings.layout(data, control)?;
-    let job = |run: &[usize]| LevelsJob {
-        losses: run.iter().map(|&index| losses[index]).collect(),
-        strengths,
+    let job = |run: &[usize]| RunJob {
+        steps: run.iter().map(|&index| (losses[index], strengths)).collect(),
         settings: settings.clone(),
         method: method.clone(),
         layout: layout.clone(),
@@ -42,6 +42,23 @@ pub fn fit(
     Ok(fits.into_iter().map(|(_, fit)| fit).collect())
 }
 
+/// Fits one model for each of `strengths` in turn, each from the one before.
+pub fn path(
+    data: &Data,
+    loss: Loss,
+    strengths: &[Strengths],
+    settings: &Settings,
+    method: &Method,
+    control: &Control,
+) -> Result<Vec<Fit>> {
+    let loss = loss.checked()?;
+    ensure!(!strengths.is_empty(), "a path needs at least one penalty");
+    strengths.iter().try_for_each(|each| each.check(settings.structure))?;
+    let (steps, layout) =
+        (strengths.iter().map(|&each| (loss, each)).collect(), settings.layout(data, control)?);
+    RunJob { steps, settings: settings.clone(), method: method.clone(), layout }.run(data, control)
+}
+
 /// The unpenalised fit, on this machine whatever the control allows: `data` may exist only here.
 pub(crate) fn fit_unpenalised(
     data: &Data,
@@ -49,42 +66,35 @@ pub(crate) fn fit_unpenalised(
     settings: Settings,
     control: &Control,
 ) -> Result<Fit> {
-    let layout = settings.layout(data, control)?;
-    let job = LevelsJob {
-        losses: vec![loss],
-        strengths: Strengths::NONE,
-        settings,
-        method: Method::default(),
-        layout,
-    };
-    Ok(job.run(data, control)?.remove(0))
+    Ok(path(data, loss, &[Strengths::NONE], &settings, &Method::default(), control)?.remove(0))
 }
 
+/// Fits that share their set-up, each started from the last.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct LevelsJob {
-    losses: Vec<Loss>,
-    strengths: Strengths,
+pub(crate) struct RunJob {
+    steps: Vec<(Loss, Strengths)>,
     settings: Settings,
     method: Method,
     layout: Layout,
 }
 
-impl Job for LevelsJob {
+impl Job for RunJob {
     const TAG: u8 = 0;
     type Output = Vec<Fit>;
 
     fn run(self, data: &Data, control: &Control) -> Result<Vec<Fit>> {
-        let Self { losses, strengths, settings, method, layout } = self;
+        let Self { steps, settings, method, layout } = self;
         let prepared = Prepared::new(data, &layout, &settings)?;
-        let levels = strengths.fixed().is_none().then(|| NoiseLevels::new(&prepared));
+        let levels =
+            steps.iter().any(|step| step.1.fixed().is_none()).then(|| NoiseLevels::new(&prepared));
         let start = method.start.as_ref().map(|coef| prepared.coordinates(coef)).transpose()?;
         let mut fitter = Fitter::new(&prepared, &settings, control);
         if let Some(start) = &start {
-            fitter.start_from(start, losses[0])?;
+            fitter.start_from(start, steps[0].0)?;
         }
-        let fit_level = |loss: Loss| {
+        let fit_step = |(loss, strengths): (Loss, Strengths)| {
             fitter.sparsity = settings.sparsity.clone();
-            let alphas = match levels {
+            let alphas = match levels.filter(|_| strengths.fixed().is_none()) {
                 Some(levels) => levels.alphas(
                     strengths,
                     fitter.noise(loss, |noise| levels.alphas(strengths, noise))?,
@@ -101,6 +111,6 @@ impl Job for LevelsJob {
                 Some(options) => fitter.incremental(loss, alphas, options, start.clone()),
             }
         };
-        losses.into_iter().map(fit_level).collect()
+        steps.into_iter().map(fit_step).collect()
     }
 }

@@ -31,7 +31,8 @@ impl<T: Real> Quadratic<T> {
         self.blocks.iter().map(Array2::ncols).sum()
     }
 
-    /// Bands of rows. Multiplying band by band skips most of the triangle that symmetry makes redundant.
+    /// Bands of rows. Multiplying band by band skips most of the triangle that symmetry makes
+    /// redundant.
     fn bands(&self) -> impl Iterator<Item = Range<usize>> + use<T> {
         let size = self.size();
         let height = if size <= 128 { 16 } else { 64 };

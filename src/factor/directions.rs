@@ -29,8 +29,8 @@ impl Variant {
     }
 }
 
-/// For each mode, `M_k = C_(k) C_(k)ᵀ` with the other modes of `C` whitened, and that mode's covariance.
-/// Symmetric matrices have only one of each, the last mode's.
+/// For each mode, `M_k = C_(k) C_(k)ᵀ` with the other modes of `C` whitened, and that mode's
+/// covariance. Symmetric matrices have only one of each, the last mode's.
 pub struct Signals {
     variant: Variant,
     modes: Vec<(Array2<f64>, Option<Array2<f64>>)>,
@@ -70,7 +70,8 @@ impl Signals {
         distinct.into_iter().cycle().take(self.order).collect()
     }
 
-    /// For each mode, the rank at which the eigenvalues fall most steeply, among its `counts` largest.
+    /// For each mode, the rank at which the eigenvalues fall most steeply, among its `counts`
+    /// largest.
     pub fn eigenvalue_ratio_ranks(&self, counts: &[usize]) -> Result<Vec<usize>> {
         let rank = |((signal, _), &count): (&(Array2<f64>, _), &usize)| {
             let values = linalg::eigenvalues(signal.clone())?;
@@ -82,7 +83,8 @@ impl Signals {
         Ok(self.for_every_mode(self.modes.iter().zip(counts).map(rank).collect::<Result<_>>()?))
     }
 
-    /// Orthonormal factors with at least these ranks. Their first columns do not depend on the ranks.
+    /// Orthonormal factors with at least these ranks. Their first columns do not depend on the
+    /// ranks.
     pub fn factors(&self, ranks: &[usize]) -> Result<Vec<Array2<f64>>> {
         let shared = (self.modes.len() < self.order).then(|| ranks[0].max(ranks[1]));
         let factor =

@@ -50,7 +50,8 @@ pub fn whitener(covariance: &Array2<f64>) -> Result<Array2<f64>> {
     ))
 }
 
-/// Sums of squares are taken about `origin`, one observation, since a large mean would cancel their digits.
+/// Sums of squares are taken about `origin`, one observation, since a large mean would cancel their
+/// digits.
 pub fn moments(
     data: &Data,
     origin: &Array1<f64>,

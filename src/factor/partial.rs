@@ -13,7 +13,8 @@ const MOST_RANK: usize = 11;
 /// A refit reads `X` thousands of times, so it is not tried on more entries than this.
 const MOST_ENTRIES_TO_REFIT: usize = 1 << 25;
 
-/// Reduces `X` to a small core along the directions that vary with the response, and regresses on it.
+/// Reduces `X` to a small core along the directions that vary with the response, and regresses on
+/// it.
 ///
 /// With `refine` and cross-validated ranks it also tries Tucker fits from that start, and keeps one
 /// if its held-out loss is lower. `X` is read in chunks and never copied.

@@ -19,7 +19,8 @@ use crate::tensor::{tucker_project, views};
 
 /// Entries of `X` held at a time, few enough to stay in cache.
 const CHUNK: usize = 1 << 15;
-/// Runs of chunks that go to threads. The number is fixed, so that sums do not depend on the threads.
+/// Runs of chunks that go to threads. The number is fixed, so that sums do not depend on the
+/// threads.
 const SEGMENTS: usize = 4;
 
 /// Asks for `Σ w_i A_i A_iᵀ`, where `A_i` unfolds `X_i − centre` after whitening its other modes.
@@ -169,7 +170,8 @@ impl Pass {
         }
     }
 
-    /// Adds the observations from number `first` on, whose `entries` lie end to end in row-major order.
+    /// Adds the observations from number `first` on, whose `entries` lie end to end in row-major
+    /// order.
     fn add_chunk(
         &self,
         sums: &mut Sums,

@@ -52,8 +52,8 @@ pub fn scores(data: &Data, loss: Loss, control: &Control) -> Result<Array1<f64>>
     Ok((&slopes - slopes.dot(&weights)) * weights)
 }
 
-/// Interpolated rows score `τ`. Where ties leave far too few rows below the fit, that would make the
-/// scores nearly constant, and the tied rows take the slope that balances the others.
+/// Interpolated rows score `τ`. Where ties leave far too few rows below the fit, that would make
+/// the scores nearly constant, and the tied rows take the slope that balances the others.
 fn check_slopes(
     residuals: &Array1<f64>,
     weights: &Array1<f64>,

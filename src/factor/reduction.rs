@@ -100,7 +100,8 @@ impl<'a, 'x> Reduction<'a, 'x> {
         self.folds.get(set).map_or(self.task.data, |fold| &fold.train)
     }
 
-    /// The ranks at which the signal's eigenvalues fall most steeply, lowered until the rows can bear them.
+    /// The ranks at which the signal's eigenvalues fall most steeply, lowered until the rows can
+    /// bear them.
     pub fn ratio_ranks(&self, level: usize, max_rank: usize) -> Result<Vec<usize>> {
         ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
         let data = self.task.data;
@@ -128,7 +129,8 @@ impl<'a, 'x> Reduction<'a, 'x> {
             && (0..=self.whole()).all(|set| slopes <= room(self.train(set)))
     }
 
-    /// Makes sure that these ranks can be fitted. A search will ask for more, so it is given some spare.
+    /// Makes sure that these ranks can be fitted. A search will ask for more, so it is given some
+    /// spare.
     pub fn reach(&mut self, ranks: &[usize]) -> Result<()> {
         let factors = &self.projected[0][0].factors;
         if !factors.is_empty()

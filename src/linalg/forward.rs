@@ -172,7 +172,8 @@ unsafe extern "C" fn cblas_ddot(n: c_int, x: Address, incx: c_int, y: Address, i
 }
 hidden!(cblas_ddot "" => cblas_ddot);
 
-/// ndarray names these in debug builds. A panic cannot leave an `extern "C"` function, so it aborts.
+/// ndarray names these in debug builds. A panic cannot leave an `extern "C"` function, so it
+/// aborts.
 macro_rules! unused {
     ($($name:ident)+) => {$(
         extern "C" fn $name() {

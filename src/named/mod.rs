@@ -24,6 +24,8 @@ use crate::warning::Warning;
 #[derive(Debug, Clone)]
 enum Routine {
     Convex(Settings, Strengths, Method),
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
+    Path(Settings, Vec<Strengths>, Method),
     Search(Settings, Search),
     /// The choice of an earlier search, fitted again.
     Repeat(Settings, ArrayD<f64>),
@@ -90,10 +92,29 @@ impl Estimator {
         Ok(Self { losses: parameters.losses()?, routine })
     }
 
+    /// Joins convex estimators that differ only in their penalties. At each level, `fit` then gives
+    /// a result for every one of them.
+    #[cfg(feature = "python")]
+    pub(crate) fn path(mut steps: Vec<Self>) -> Result<Self> {
+        if steps.len() == 1 {
+            return Ok(steps.remove(0));
+        }
+        let strengths = steps.iter().filter_map(|step| match step.routine {
+            Routine::Convex(_, strengths, _) => Some(strengths),
+            _ => None,
+        });
+        match steps.first().cloned() {
+            Some(Self { losses, routine: Routine::Convex(settings, _, method) }) => {
+                Ok(Self { losses, routine: Routine::Path(settings, strengths.collect(), method) })
+            }
+            _ => Err(Error::Invalid("a path needs at least one penalty".into())),
+        }
+    }
+
     /// Whether anything is cross-validated.
     pub fn needs_splits(&self) -> bool {
         match &self.routine {
-            Routine::Convex(..) | Routine::Repeat(..) => false,
+            Routine::Convex(..) | Routine::Path(..) | Routine::Repeat(..) => false,
             Routine::Search(..) => true,
             Routine::Factor { family, .. } => family.needs_splits(),
         }
@@ -106,6 +127,17 @@ impl Estimator {
             Routine::Convex(settings, strengths, method) => {
                 crate::convex::fit(data, losses, *strengths, settings, method, control)?
                     .into_iter()
+                    .map(convex::fitted)
+                    .collect()
+            }
+            Routine::Path(settings, strengths, method) => {
+                crate::loss::ascending(losses)?;
+                let path =
+                    |loss| crate::convex::path(data, loss, strengths, settings, method, control);
+                control
+                    .map(losses.clone(), path)?
+                    .into_iter()
+                    .flatten()
                     .map(convex::fitted)
                     .collect()
             }

@@ -112,7 +112,8 @@ impl Penalty {
     }
 
     /// An upper bound on the dual norm of `gradient`, the ridge aside: dividing by it gives a
-    /// subgradient at zero. `multipliers` guess the matrix norms' shares, and only affect tightness.
+    /// subgradient at zero. `multipliers` guess the matrix norms' shares, and only affect
+    /// tightness.
     pub fn dual_norm(&self, gradient: &Array1<f64>, multipliers: &[Array2<f64>]) -> Result<f64> {
         if self.norms.is_empty() {
             return Ok(self.entrywise.dual_norm(gradient));

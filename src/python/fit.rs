@@ -47,17 +47,19 @@ struct Engine {
 /// The attributes for each level, and the warnings, each with whether it is about convergence.
 type Outcome<'py> = (Vec<Bound<'py, PyDict>>, Vec<(bool, String)>);
 
+/// `given` holds one estimator's parameters, or those of each step of a path.
 /// `split` is called only if something is cross-validated, and after the data have been checked.
 #[pyfunction]
 fn fit<'py>(
     name: &str,
-    given: &Bound<'py, PyDict>,
+    given: Vec<Bound<'py, PyDict>>,
     arrays: Arrays<'py>,
     split: &Bound<'py, PyAny>,
     engine: Engine,
 ) -> PyResult<Outcome<'py>> {
-    let (py, raised) = (given.py(), Raised::default());
-    let estimator = Estimator::new(name, &mut parameters(given)?)?;
+    let (py, raised) = (split.py(), Raised::default());
+    let steps = given.iter().map(|given| Ok(Estimator::new(name, &mut parameters(given)?)?));
+    let estimator = Estimator::path(steps.collect::<PyResult<_>>()?)?;
     let chunk_runner =
         if let Source::Chunked(chunked) = &arrays.0 { Some(&chunked.run) } else { None };
     let run_chunks = |jobs| {

@@ -23,7 +23,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     functions.into_iter().try_for_each(|function| module.add_function(function))
 }
 
-/// The coefficients, intercepts, covariates' coefficients and centres, each with a leading axis of levels.
+/// The coefficients, intercepts, covariates' coefficients and centres, each with a leading axis of
+/// levels.
 #[derive(FromPyObject)]
 struct Stacked<'py>(
     PyReadonlyArrayDyn<'py, f64>,

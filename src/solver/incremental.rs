@@ -106,7 +106,8 @@ impl Incremental {
     }
 }
 
-/// "Distance over gradients": the step grows while the iterates travel, and decays once they circle.
+/// "Distance over gradients": the step grows while the iterates travel, and decays once they
+/// circle.
 struct AdaptiveStep {
     step: f64,
     start: Array1<f64>,

@@ -126,7 +126,8 @@ impl Solver {
     }
 }
 
-/// For very tall data, even splitting reads too much. A fit to a sample then says which rows to pool.
+/// For very tall data, even splitting reads too much. A fit to a sample then says which rows to
+/// pool.
 fn solve_from_sample(problem: Problem, size: usize, stop: Stop) -> Result<Solution> {
     let half = Stop { max_iter: stop.max_iter.div_ceil(2), ..stop };
     let mut pilot =

@@ -1,4 +1,5 @@
-//! For tall data: solve on the rows near a first fit, and pool those that lie well above or below it.
+//! For tall data: solve on the rows near a first fit, and pool those that lie well above or below
+//! it.
 //!
 //! The check loss of a pool's mean row is at most the sum of its rows' losses, and equal when
 //! their residuals share a sign. So the pooled problem's bound holds for the whole problem, and
@@ -10,7 +11,7 @@ use rand_pcg::Pcg64;
 
 use crate::basis::Basis;
 use crate::design::Design;
-use crate::error::Result;
+use crate::error::{Result, reserve};
 use crate::linalg::{self, product};
 use crate::problem::{Dual, Primal, Problem, Response, Solution, Stop};
 
@@ -129,6 +130,11 @@ impl Reduced {
         pooled_y: &Array1<f64>,
     ) -> Result<Self> {
         let Problem { design, basis, response, .. } = *problem;
+        reserve(
+            4.0 * rows.len() as f64 * problem.dim().1 as f64,
+            "the rows near the fit",
+            "use fewer entries",
+        )?;
         let mut matrix = problem.rows(&rows, &vec![1.0; rows.len()]);
         let [mut y, mut weights] =
             [&response.y, &response.weights].map(|v| v.select(Axis(0), &rows).to_vec());

@@ -63,37 +63,43 @@ class Regressor(RegressorMixin, Stored):
 
     def _parameters(self) -> Attributes:
         names = (name for name in vars(self) if not name.endswith("_") and not name.startswith("_"))
-        return {name: getattr(self, name) for name in names if name not in _OWN_PARAMETERS}
+        parameters = {name: getattr(self, name) for name in names if name not in _OWN_PARAMETERS}
+        if isinstance(parameters.get("random_state"), np.random.RandomState):
+            parameters["random_state"] = parameters["random_state"].randint(2**31)
+        return parameters
 
     def _fit(
         self: Self,
+        steps: list[Self],
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         covariates: ArrayLike | None,
         groups: ArrayLike | None = None,
-    ) -> Self:
-        """Nothing is stored until the fit has succeeded."""
-        arrays, parameters = self._arrays(X, y, sample_weight, covariates), self._parameters()
+    ) -> list[Self]:
+        """Fits this estimator, or its copies along a path. Nothing is stored unless all succeed."""
+        arrays = self._arrays(X, y, sample_weight, covariates)
         split = partial(split_rows, getattr(self, "cv", None), arrays[1], groups)
         with progress_bar(self.verbose, self._name) as progress:
+            parameters = [step._parameters() for step in steps]
             call = partial(_core.fit, self._name, parameters, arrays, split)
             fits, notes = run(call, arrays, self.n_jobs, progress)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
 
-        levels = np.array(parameters.get("quantile", 0.5), dtype=float)
-        fitted = (self._stack(fits) if levels.ndim else fits[0]) | {
+        levels, inputs = np.array(getattr(self, "quantile", 0.5), dtype=float), self._blank()
+        validate_data(inputs, X, skip_check_array=True)
+        shared = vars(inputs) | {
             "quantile_": levels,
-            "loss_": parameters.get("loss", "squared_error"),
+            "loss_": getattr(self, "loss", "squared_error"),
             "covariate_names_": column_names(covariates),
             "mode_labels_": mode_labels(X),
         }
-        inputs = self._blank()
-        validate_data(inputs, X, skip_check_array=True)
-        self._replace_fit(fitted | vars(inputs))
-        return self
+        for k, step in enumerate(steps):
+            own = self._stack(fits[k :: len(steps)]) if levels.ndim else fits[k]
+            step._replace_fit(own | shared)
+        return steps
 
     def _stack(self, fits: list[Attributes]) -> Attributes:
         """Gives each attribute a leading axis of levels."""
@@ -208,3 +214,18 @@ class Regressor(RegressorMixin, Stored):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class Searching(Regressor):
+    """An estimator that may cross-validate."""
+
+    def fit(
+        self: Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Chooses what was left open, and fits all the data. `groups` goes to the splitter."""
+        return self._fit([self], X, y, sample_weight, covariates, groups)[0]

@@ -4,6 +4,7 @@ They are dataclasses because scikit-learn wants an `__init__` that only stores i
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,7 @@ from quantensor import _core
 from quantensor._estimators.base import Regressor, Self
 from quantensor._estimators.polynomial import Polynomial
 from quantensor._summary import Table, table
-from quantensor._validate import Array
+from quantensor._validate import Array, as_array
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -48,7 +49,29 @@ class SingleFit(Convex):
         covariates: ArrayLike | None = None,
     ) -> Self:
         """Fits the model. The covariates' coefficients, like the intercept, are not penalised."""
-        return self._fit(X, y, sample_weight, covariates)
+        return self._fit([self], X, y, sample_weight, covariates)[0]
+
+    def path(
+        self: Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        **penalties: ArrayLike,
+    ) -> list[Self]:
+        """A fitted copy for each value of the penalties, as in `path(X, y, alpha_l1=[0.1, 0.05])`.
+
+        Each is as exact as `fit`, and starts from the one before, so the values should descend.
+        Several penalties move together.
+        """
+        known = [name for name in vars(self) if name.startswith("alpha") and name[-1] != "_"]
+        if not penalties or not set(penalties) <= set(known):
+            raise ValueError(f"path takes values for any of {known}, got {list(penalties)}")
+        points = np.broadcast(*(as_array(values, name) for name, values in penalties.items()))
+        steps = [copy(self) for _ in range(points.size)]
+        for step, point in zip(steps, points, strict=True):
+            vars(step).update(zip(penalties, map(float, point), strict=True))
+        return self._fit(steps, X, y, sample_weight, covariates)
 
     def _settled(self, level: int) -> Regressor:
         model = super()._settled(level)

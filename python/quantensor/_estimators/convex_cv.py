@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from numpy.typing import ArrayLike
-
-from quantensor._estimators.base import Attributes, Regressor, Self
+from quantensor._estimators.base import Attributes, Regressor, Searching
 from quantensor._estimators.convex import Convex
 from quantensor._estimators.polynomial import Polynomial
 
@@ -14,7 +12,7 @@ Grid = float | Sequence[float] | Literal["auto"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class CrossValidated(Convex):
+class CrossValidated(Searching, Convex):
     """A convex model that searches its lasso."""
 
     _ragged = ("alphas_nuclear_", "alphas_l1_", "loss_path_", "coef_path_", "members_", "recipes_")
@@ -24,17 +22,6 @@ class CrossValidated(Convex):
     alpha_l1: Grid = "auto"
     cv: Any = 5
     refine: bool = True
-
-    def fit(
-        self: Self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Searches, and fits the choice to all the data. `groups` goes to the splitter."""
-        return self._fit(X, y, sample_weight, covariates, groups)
 
     def _parameters(self) -> Attributes:
         return super()._parameters() | {"recipes": self._recipes}

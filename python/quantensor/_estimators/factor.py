@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from quantensor._dispatch import Chunked, is_dask_array
-from quantensor._estimators.base import Regressor, Self
+from quantensor._estimators.base import Regressor, Searching
 from quantensor._validate import Array, as_covariates
 
 Ranks = int | Sequence[int] | Literal["cv", "er"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Factored(Regressor):
+class Factored(Searching):
     """The parameters of every factor model."""
 
     _ragged = ("ranks_", "factors_", "core_", "cv_loss_")
@@ -24,17 +25,6 @@ class Factored(Regressor):
     shape: Sequence[int] | None = None
     n_jobs: int | None = None
     verbose: int = 0
-
-    def fit(
-        self: Self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Fits `X` of shape (n, d1, ..., dm). `groups` goes to the splitter."""
-        return self._fit(X, y, sample_weight, covariates, groups)
 
     def _settled(self, level: int) -> Regressor:
         ranks = self._at("ranks_", level)
@@ -160,6 +150,11 @@ class CPRegressor(Decomposed):
 
     rank: int | Literal["cv"] = "cv"
 
+    @property
+    def rank_(self) -> Any:
+        """The number of outer products at each level."""
+        return np.array(self.ranks_).T[0]
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class TuckerRegressor(Decomposed):
@@ -185,3 +180,8 @@ class PCARegressor(AnyLoss):
     _name = "PCARegressor"
 
     n_components: int | Literal["cv"] = "cv"
+
+    @property
+    def n_components_(self) -> Any:
+        """The number of components at each level."""
+        return np.array(self.ranks_).T[0]

@@ -105,7 +105,8 @@ impl Level {
         self.main.best(|alphas| self.score(alphas))
     }
 
-    /// The recipes to try now: the grids' new points until they stop growing, then the second stages.
+    /// The recipes to try now: the grids' new points until they stop growing, then the second
+    /// stages.
     pub fn next_recipes(&self) -> Vec<Recipe> {
         let untried = |mut recipes: Vec<Recipe>| {
             recipes.retain(|&recipe| self.find(recipe).is_none());

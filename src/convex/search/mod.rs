@@ -183,7 +183,8 @@ pub fn cross_validate(
     Ok(selections.into_iter().map(|(_, selection)| selection).collect())
 }
 
-/// Fits the weighted recipes and the shift that a search chose to other data, without searching again.
+/// Fits the weighted recipes and the shift that a search chose to other data, without searching
+/// again.
 pub fn repeat(
     data: &Data,
     recipes: Vec<(Recipe, f64)>,
@@ -237,7 +238,8 @@ fn try_recipes(
     Ok(recipes.iter().zip(models).enumerate().map(trial).collect())
 }
 
-/// The members' problems do not interact, so the weighted sum of their gaps bounds that of their objectives.
+/// The members' problems do not interact, so the weighted sum of their gaps bounds that of their
+/// objectives.
 fn combined(members: &[Member], shift: f64, alphas: Alphas) -> Fit {
     let mut model = blend::average(members.iter().map(|member| (member.weight, &member.fit.model)));
     model.intercept += shift;

@@ -1,4 +1,5 @@
-//! The convex problem in one factor, with the others held: a regression with a lasso and a fused lasso.
+//! The convex problem in one factor, with the others held: a regression with a lasso and a fused
+//! lasso.
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
@@ -14,7 +15,8 @@ use crate::penalty::{Penalty, Sharp};
 use crate::problem::{Problem, Response, Stop};
 use crate::solver::Solver;
 
-/// Each step is damped by this share of the curvature, so that collinear features cannot send it far.
+/// Each step is damped by this share of the curvature, so that collinear features cannot send it
+/// far.
 const DAMPING: f64 = 1e-9;
 
 /// What all the blocks of one fit share.
@@ -40,8 +42,8 @@ impl Block {
     }
 
     /// Takes `steps` of iteratively reweighted least squares, and updates the `unpenalised`
-    /// coordinates too. Kinks are rounded off over `softness` times the typical size of their argument.
-    /// Rounded, the blocks cannot jam each other at a corner, as exact ones do.
+    /// coordinates too. Kinks are rounded off over `softness` times the typical size of their
+    /// argument. Rounded, the blocks cannot jam each other at a corner, as exact ones do.
     pub fn descend(
         &mut self,
         regression: &Regression,
@@ -60,7 +62,8 @@ impl Block {
             1.0,
             &mut columns.slice_mut(s![..size, ..]),
         );
-        // A feature that the unpenalised columns explain leaves only rounding, which must not be fitted.
+        // A feature that the unpenalised columns explain leaves only rounding, which must not be
+        // fitted.
         for (mut column, feature) in columns.outer_iter_mut().zip(self.features.outer_iter()) {
             if norm(&column) <= 1e-13 * norm(&feature) {
                 column.fill(0.0);
@@ -127,7 +130,8 @@ impl Block {
             .for_each(|value, &lasso| *value *= f64::from(lasso == 0.0 || value.abs() > rounding));
     }
 
-    /// The exact optimum under the check loss. Since `|d| = ρ(d) + ρ(−d)`, each fused term is two more rows.
+    /// The exact optimum under the check loss. Since `|d| = ρ(d) + ρ(−d)`, each fused term is two
+    /// more rows.
     pub fn solve_exactly(
         &mut self,
         regression: &Regression,
@@ -212,7 +216,8 @@ impl Tridiagonal {
             linalg::add_gram(&mut gram, a.view());
             return Ok(factorise(gram)?.solve(b));
         }
-        // With self = L D Lᵀ and Ã = D^(−1/2) L⁻¹ A, the inverse of I + Ã Ãᵀ is I − Ã (I + ÃᵀÃ)⁻¹ Ãᵀ.
+        // With self = L D Lᵀ and Ã = D^(−1/2) L⁻¹ A, the inverse of I + Ã Ãᵀ is I − Ã (I + ÃᵀÃ)⁻¹
+        // Ãᵀ.
         for j in 1..size {
             let ratio = self.beside[j - 1] / self.diagonal[j - 1];
             (self.diagonal[j], self.beside[j - 1]) =

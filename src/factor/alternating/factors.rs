@@ -18,7 +18,8 @@ use crate::tensor::{mode_product, tucker_expand, unfold, views};
 pub enum Decomposition {
     /// A sum of outer products. The penalties act on each product, so rescaling cannot evade them.
     Cp,
-    /// A core with orthonormal factors. The lasso acts on the core, and the fused penalty on the factors.
+    /// A core with orthonormal factors. The lasso acts on the core, and the fused penalty on the
+    /// factors.
     Tucker,
 }
 
@@ -126,7 +127,8 @@ impl Factors {
         })
     }
 
-    /// Scales the other CP factors' columns to unit l1 norm, and returns each component's roughness in them.
+    /// Scales the other CP factors' columns to unit l1 norm, and returns each component's roughness
+    /// in them.
     fn gather_scale(&mut self, mode: usize) -> Array1<f64> {
         let mut roughnesses = Array1::zeros(self.factors[mode].ncols());
         for (other, r) in (0..self.factors.len())
@@ -144,7 +146,8 @@ impl Factors {
         roughnesses
     }
 
-    /// For each entry of one factor, every observation's contraction with the rest of the coefficient.
+    /// For each entry of one factor, every observation's contraction with the rest of the
+    /// coefficient.
     fn features(&self, mode: usize, data: &Data, control: &Control) -> Result<Array2<f64>> {
         let mut others = self.factors.iter().enumerate().filter(|&(other, _)| other != mode);
         let rest = others.try_fold(self.core.clone(), |tensor, (other, factor)| {

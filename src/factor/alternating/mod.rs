@@ -19,7 +19,8 @@ use crate::control::Control;
 use crate::error::{Error, Result, ensure, reserve};
 use crate::folds::{Contest, MARGIN};
 
-/// Regression with a coefficient in CP or Tucker form. CP takes one rank, the number of its products.
+/// Regression with a coefficient in CP or Tucker form. CP takes one rank, the number of its
+/// products.
 pub fn decomposed(
     task: Task,
     form: Decomposition,
@@ -45,7 +46,8 @@ pub fn decomposed(
         let fit = match (ranks, fixed) {
             (Some(ranks), Some((l1, fused))) => {
                 let mut routes = vec![vec![Penalties { l1, fused }]];
-                // A light fused penalty has many local optima, which a way through heavier ones may avoid.
+                // A light fused penalty has many local optima, which a way through heavier ones may
+                // avoid.
                 if fused > 0.0 && options.start.is_none() {
                     routes.push(
                         [5.0, 2.0, 1.0]

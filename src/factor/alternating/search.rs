@@ -91,7 +91,8 @@ impl Search<'_> {
         ladder
     }
 
-    /// With nearly as many unknowns as rows, a fit with no penalty on the factors can only interpolate.
+    /// With nearly as many unknowns as rows, a fit with no penalty on the factors can only
+    /// interpolate.
     fn regularising(
         &self,
         reduction: &Reduction,
@@ -131,7 +132,8 @@ impl Search<'_> {
         start::from_partial(&partial, self.form, ranks[0])
     }
 
-    /// Fits all the data along each of `routes`, which end at the same penalties, and keeps the best.
+    /// Fits all the data along each of `routes`, which end at the same penalties, and keeps the
+    /// best.
     pub fn finish(
         &self,
         reduction: &mut Reduction,

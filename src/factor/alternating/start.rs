@@ -18,8 +18,8 @@ pub fn from_partial(fit: &Fit, form: Decomposition, rank: usize) -> Result<Facto
     Ok(start)
 }
 
-/// The higher-order SVD of `tensor`, cut to `ranks`. CP keeps its core's `rank` largest entries; for
-/// a matrix those are the singular values.
+/// The higher-order SVD of `tensor`, cut to `ranks`. CP keeps its core's `rank` largest entries;
+/// for a matrix those are the singular values.
 pub fn from_tensor(
     tensor: &ArrayD<f64>,
     form: Decomposition,

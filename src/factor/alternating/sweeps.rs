@@ -18,7 +18,8 @@ use crate::model::Model;
 use crate::problem::Response;
 use crate::warning::Warning;
 
-/// How far the kinks are rounded off, stage by stage. A fit that is only compared stops after the first.
+/// How far the kinks are rounded off, stage by stage. A fit that is only compared stops after the
+/// first.
 const SOFTNESS: [f64; 3] = [0.2, 0.02, 0.002];
 /// A larger block is left as the last stage leaves it, since its linear programme takes seconds.
 const MOST_EXACT_UNKNOWNS: usize = 400;
@@ -173,7 +174,8 @@ impl<'a, 'x> Sweeper<'a, 'x> {
                     &response.weights,
                 )
             });
-            // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain nothing.
+            // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain
+            // nothing.
             let stays =
                 state.factors.form == Decomposition::Cp || index + 1 == state.factors.blocks();
             if last && stays && *loss != Loss::Squared && block.values.len() <= MOST_EXACT_UNKNOWNS

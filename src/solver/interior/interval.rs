@@ -26,7 +26,8 @@ struct Pair {
 struct Entry {
     at: Pair,
     change: Pair,
-    /// `high − dual` and `dual − low`, kept apart since either may be far below the dual's rounding.
+    /// `high − dual` and `dual − low`, kept apart since either may be far below the dual's
+    /// rounding.
     headroom: f64,
     legroom: f64,
     curvature: f64,

@@ -14,7 +14,7 @@ use self::barrier::{Barrier, Lengths, Target};
 use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
 use self::maps::{Residuals, Selection, split};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, reserve};
 use crate::linalg::Cholesky;
 use crate::loss::Loss;
 use crate::penalty::Sharp;
@@ -28,6 +28,7 @@ const STILL: Lengths = Lengths { primal: 0.0, dual: 0.0 };
 
 /// Returns the better of `start` and what the method reaches from it.
 pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
+    reserve(4.0 * (problem.dim().1 as f64).powi(2), "the interior-point method", "raise tol")?;
     let mut best = Solution { iterations: 0, ..start.clone() };
     best.primal.penalty = problem.penalty.value(&start.primal.coef)?;
     let mut gap = problem.gap(&best.primal, &best.dual);
@@ -157,7 +158,8 @@ impl<'a> Iterate<'a> {
         Ok(())
     }
 
-    /// The Newton direction to `target`, and the lengths that go `caution` of the way to the boundary.
+    /// The Newton direction to `target`, and the lengths that go `caution` of the way to the
+    /// boundary.
     fn direction(
         &mut self,
         factor: &Cholesky,

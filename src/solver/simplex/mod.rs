@@ -11,13 +11,14 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use self::vertex::{Programme, Vertex};
-use crate::error::Result;
+use crate::error::{Result, reserve};
 use crate::linalg::{self, vector::scale_rows};
 use crate::penalty::Sharp;
 use crate::problem::{Problem, Solution, Stop};
 
 /// Ties would make the method cycle, so `y` is jittered by this many spreads while the vertex is
-/// sought. The answer is that vertex for the true `y`; if it is not optimal, the next size is tried.
+/// sought. The answer is that vertex for the true `y`; if it is not optimal, the next size is
+/// tried.
 const JITTERS: [f64; 3] = [1e-8, 1e-11, 1e-14];
 /// A relative gap that only rounding explains.
 pub const EXACT: f64 = 1e-10;
@@ -108,7 +109,8 @@ impl<'a> Search<'a> {
         working
     }
 
-    /// Finds the optimal vertex for the jittered `y`. Returns its `θ` and `γ` for the true one, and the slopes.
+    /// Finds the optimal vertex for the jittered `y`. Returns its `θ` and `γ` for the true one, and
+    /// the slopes.
     fn run(
         &mut self,
         y: &Array1<f64>,
@@ -120,6 +122,11 @@ impl<'a> Search<'a> {
         let mut idle_rounds = 0;
         loop {
             let working = self.working_set();
+            reserve(
+                5.0 * working.len() as f64 * y.len() as f64,
+                "the exact solver",
+                "raise alpha_l1",
+            )?;
             let lengths = self.lengths.select(Axis(0), &working);
             let coordinates: Vec<usize> = working[free..].iter().map(|j| j - free).collect();
             let penalised =

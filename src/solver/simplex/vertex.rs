@@ -150,7 +150,8 @@ impl<'a> Vertex<'a> {
             .map(|(_, choice)| choice)
     }
 
-    /// Goes to the lowest point along an edge. Returns false if rounding leaves it no kink to stop at.
+    /// Goes to the lowest point along an edge. Returns false if rounding leaves it no kink to stop
+    /// at.
     fn step(&mut self, edge: usize, sign: f64, slope: f64) -> bool {
         let released = self.edges.pins[edge];
         let mut change: Vec<(usize, f64)> = self

@@ -20,7 +20,8 @@ use crate::problem::{Problem, Solution, Stop};
 const EXCESS_PER_UNREST: f64 = 40.0;
 /// The fit's share of the gap, where it is not measured.
 const USUAL_PRIMAL_SHARE: f64 = 0.1;
-/// The factorisation is renewed once the step sizes ask for a ridge this many times larger or smaller.
+/// The factorisation is renewed once the step sizes ask for a ridge this many times larger or
+/// smaller.
 const SHIFT_SLACK: f64 = 2.0;
 
 /// What fits to one design share: the Gram matrix, its factor, and the step sizes that worked.

@@ -29,7 +29,8 @@ struct Tangent {
 impl Tangent {
     fn at(&mut self, v: &Array2<f64>, step: f64) -> Array2<f64> {
         if step != self.step {
-            // The output and its subgradient share their vectors, so a new step needs no new decomposition.
+            // The output and its subgradient share their vectors, so a new step needs no new
+            // decomposition.
             self.input = (&self.input - &self.output) * (step / self.step) + &self.output;
             self.spectrum.stretch(step / self.step);
             (self.derivative, self.step) = (self.spectrum.derivative(), step);
