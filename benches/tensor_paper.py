@@ -88,7 +88,7 @@ def figure(args: argparse.Namespace) -> None:
             image = axes.imshow(mean, cmap="RdBu_r", vmin=-1.5, vmax=1.5)
         row[0].set_ylabel(f"level {level}")
     for axes, title in zip(grid[0], ["truth", *METHODS], strict=True):
-        axes.set_title(title, fontsize=9)
+        axes.set_title(title.replace(", ", ",\n"), fontsize=9)
     canvas.colorbar(image, ax=grid, shrink=0.5)
     args.figures.mkdir(parents=True, exist_ok=True)
     canvas.savefig(args.figures / "three_squares.png", dpi=80)

@@ -1,10 +1,11 @@
 //! An orthonormal basis for the columns that carry no penalty.
 
-use ndarray::{Array1, Array2, Axis, Zip, concatenate, linalg::general_mat_mul, s};
+use ndarray::linalg::general_mat_vec_mul;
+use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
 
 use crate::error::Result;
 use crate::linalg::vector::{max_abs, scale_rows};
-use crate::linalg::{self, product};
+use crate::linalg::{self, multiply, product};
 
 /// Below this ratio of eigenvalues a Gram matrix has lost too many digits, and the SVD takes over.
 const GRAM_CONDITION: f64 = 1e-5;
@@ -42,14 +43,14 @@ impl Basis {
         for _ in 0..2 {
             let before = lengths(&columns, weights);
             for _ in 0..2 {
-                let overlap = columns.dot(&(&self.vectors * weights).t());
-                general_mat_mul(-1.0, &overlap, &self.vectors, 1.0, &mut columns);
+                let overlap = multiply(&columns, &(&self.vectors * weights).t());
+                linalg::add_product(&mut columns, -1.0, &overlap, &self.vectors);
                 mix.slice_mut(s![.., ..old]).scaled_add(-1.0, &overlap);
             }
             let (whitener, accurate) = whitener(&columns, weights, &before)?;
             let rank = whitener.nrows();
             for mut chunk in columns.axis_chunks_iter_mut(Axis(1), CHUNK) {
-                let whitened = whitener.dot(&chunk);
+                let whitened = multiply(&whitener, &chunk);
                 chunk.slice_mut(s![..rank, ..]).assign(&whitened);
             }
             (columns, mix) = (columns.slice_move(s![..rank, ..]), whitener.dot(&mix));
@@ -77,15 +78,23 @@ impl Basis {
         product(self.vectors.t(), coordinates)
     }
 
+    /// Adds `factor` times that vector to `v`.
+    pub fn add_combination(&self, v: &mut Array1<f64>, factor: f64, coordinates: &Array1<f64>) {
+        if !coordinates.is_empty() {
+            general_mat_vec_mul(factor, &self.vectors.t(), coordinates, 1.0, v);
+        }
+    }
+
     /// The coordinates of the weighted least-squares fit to `v`.
     pub fn coordinates(&self, v: &Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
         product(self.vectors.view(), &(v * weights))
     }
 
     /// `v` less its weighted least-squares fit.
-    pub fn remove(&self, v: Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
-        let fit = self.combine(&self.coordinates(&v, weights));
-        v - fit
+    pub fn remove(&self, mut v: Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
+        let coordinates = self.coordinates(&v, weights);
+        self.add_combination(&mut v, -1.0, &coordinates);
+        v
     }
 }
 

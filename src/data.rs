@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
 
 use crate::control::Control;
 use crate::error::{Result, ensure, reserve};
 use crate::layout::Layout;
-use crate::linalg::{self, vector::flat_mut};
+use crate::linalg::{
+    self,
+    vector::{flat, flat_mut},
+};
 use crate::observations::{Chunks, Observations, check_finite};
-use crate::symmetry::Symmetry;
+use crate::symmetry::Probe;
 
 /// Observations with their response, weights and covariates. Rows of zero weight are left out.
 ///
@@ -166,9 +169,19 @@ impl<'a> Data<'a> {
         self.shape().iter().product()
     }
 
-    /// Writes the entries of the observation at `position`.
-    pub(crate) fn read(&self, position: usize, entries: &mut [f64]) -> Result<()> {
-        self.x.read(self.rows[position], entries)
+    /// Gives `work` the checked observations as flat rows, a chunk at a time and with its first
+    /// position.
+    pub(crate) fn for_each_chunk(
+        &self,
+        work: impl FnMut(usize, ArrayView2<f64>) -> Result<()>,
+    ) -> Result<()> {
+        self.x.for_each_chunk(&self.rows, work)
+    }
+
+    /// Cuts `positions` into stretches to [`Self::peek`] at.
+    pub(crate) fn stretches(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let (length, end) = (self.x.chunk_length(), positions.end);
+        positions.step_by(length).map(move |start| start..end.min(start + length))
     }
 
     /// The entries of these observations end to end, unchecked and if possible uncopied.
@@ -182,12 +195,15 @@ impl<'a> Data<'a> {
 
     /// A copy of `X`, with one row of coordinates for each observation.
     pub(crate) fn packed_rows(&self, layout: &Layout) -> Result<Array2<f64>> {
-        let (mut rows, mut entries) =
-            (Array2::zeros((self.len(), layout.len())), vec![0.0; self.entries()]);
-        for (position, row) in flat_mut(&mut rows).chunks_mut(layout.len()).enumerate() {
-            self.read(position, &mut entries)?;
-            layout.pack_into(&entries, row);
-        }
+        let mut rows = Array2::zeros((self.len(), layout.len()));
+        self.for_each_chunk(|start, chunk| {
+            let targets = flat_mut(&mut rows)[start * layout.len()..].chunks_mut(layout.len());
+            flat(&chunk)
+                .chunks(chunk.ncols())
+                .zip(targets)
+                .for_each(|(x, row)| layout.pack_into(x, row));
+            Ok(())
+        })?;
         Ok(rows)
     }
 
@@ -207,13 +223,14 @@ impl<'a> Data<'a> {
 
     /// Whether every observation is a symmetric matrix, up to rounding.
     pub(crate) fn is_symmetric(&self, control: &Control) -> Result<bool> {
-        let mut buffer = vec![0.0; self.entries()];
-        self.read(0, &mut buffer)?;
-        let Some(mut symmetry) = Symmetry::start(self.shape(), &buffer) else { return Ok(false) };
-        for position in 1..self.len() {
-            control.check()?;
-            symmetry.add(self.peek(position..position + 1, &mut buffer));
-        }
-        Ok(symmetry.holds())
+        let first = self.peek(0..1, &mut Vec::new()).to_vec();
+        let Some(probe) = Probe::new(self.shape(), &first, self.len()) else { return Ok(false) };
+        let mut combination = Array1::zeros(first.len());
+        self.for_each_chunk(|start, chunk| {
+            combination +=
+                &linalg::product(chunk.t(), &probe.factors.slice(s![start..start + chunk.nrows()]));
+            control.check()
+        })?;
+        Ok(probe.confirms(combination.view()))
     }
 }

@@ -1,13 +1,13 @@
 //! Splits for cross-validation, and the scores of held-out predictions.
 
-use ndarray::{Array1, Axis};
+use ndarray::{Array1, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::linalg::{product, vector::weighted_quantile};
 use crate::loss::Loss;
-use crate::model::{Model, contract_each};
+use crate::model::Model;
 use crate::problem::Response;
 
 /// The standard errors by which a higher rank or a lighter penalty must win. Held-out loss barely
@@ -69,13 +69,15 @@ impl<'a> Fold<'a> {
     /// The predictions for the held-out rows.
     pub fn predict(&self, model: &Model) -> Result<Array1<f64>> {
         let test = &self.test;
-        let contractions =
-            contract_each(std::slice::from_ref(model), test.len(), test.entries(), |i, row| {
-                test.read(i, row)
-            })?;
-        Ok(contractions.remove_axis(Axis(1))
-            + product(test.covariates.view(), &model.covariate_coef)
-            + model.intercept)
+        let mut predictions =
+            product(test.covariates.view(), &model.covariate_coef) + model.intercept;
+        test.for_each_chunk(|start, chunk| {
+            predictions
+                .slice_mut(s![start..start + chunk.nrows()])
+                .scaled_add(1.0, &model.contract(chunk));
+            Ok(())
+        })?;
+        Ok(predictions)
     }
 }
 

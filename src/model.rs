@@ -7,9 +7,6 @@ use crate::error::{Result, ensure};
 use crate::linalg::{self, vector::flat_mut};
 use crate::observations::{Observations, check_finite};
 
-/// Entries of `X` widened at a time.
-const CHUNK: usize = 1 << 15;
-
 /// Predicts `intercept + ⟨coef, X_i⟩ + covariate_coef · z_i`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Model {
@@ -82,11 +79,16 @@ impl Model {
     }
 
     /// `⟨coef, X_i⟩` for observations given as flat rows.
-    fn contract(&self, rows: ArrayView2<f64>) -> Array1<f64> {
+    pub(crate) fn contract(&self, rows: ArrayView2<f64>) -> Array1<f64> {
         let Some(centre) = &self.centre else { return linalg::product(rows, &self.coef.flatten()) };
-        let (coef, centred) = (self.matrix(), &rows - centre);
-        let linear = centred.dot(&coef.slice(s![1.., 1..])) + &coef.slice(s![0, 1..]) * 2.0;
-        (linear * centred).sum_axis(Axis(1)) + coef[[0, 0]]
+        // With the variables as rows, every step runs along the observations.
+        let mut x = Array2::ones((centre.len() + 1, rows.nrows()));
+        for ((mut target, variable), centre) in
+            x.outer_iter_mut().skip(1).zip(rows.columns()).zip(centre)
+        {
+            target.zip_mut_with(&variable, |target, value| *target = value - centre);
+        }
+        (linalg::multiply(&self.matrix(), &x) * x).sum_axis(Axis(0))
     }
 
     /// One prediction for each observation.
@@ -110,9 +112,15 @@ fn predict_each(
     models
         .iter()
         .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
-    let (n, entries) = (x.shape()[0], x.shape()[1..].iter().product::<usize>().max(1));
-    let intercepts: Array1<f64> = models.iter().map(|model| model.intercept).collect();
-    let mut predictions = contract_each(models, n, entries, |i, row| x.read(i, row))? + intercepts;
+    let n = x.shape()[0];
+    let mut predictions = Array2::zeros((n, models.len()));
+    x.for_each_chunk(&Vec::from_iter(0..n), |start, chunk| {
+        let mut block = predictions.slice_mut(s![start..start + chunk.nrows(), ..]);
+        for (model, mut column) in models.iter().zip(block.columns_mut()) {
+            column.assign(&(model.contract(chunk) + model.intercept));
+        }
+        Ok(())
+    })?;
     if let Some(covariates) = covariates {
         ensure!(
             covariates.nrows() == n,
@@ -123,32 +131,6 @@ fn predict_each(
         for (model, mut column) in models.iter().zip(predictions.columns_mut()) {
             column += &linalg::product(covariates, &model.covariate_coef);
         }
-    }
-    Ok(predictions)
-}
-
-/// `⟨coef, X_i⟩` for each model and each of `n` observations, which `read` writes a few at a time.
-pub(crate) fn contract_each(
-    models: &[Model],
-    n: usize,
-    entries: usize,
-    read: impl Fn(usize, &mut [f64]) -> Result<()>,
-) -> Result<Array2<f64>> {
-    let mut predictions = Array2::zeros((n, models.len()));
-    let step = CHUNK.div_ceil(entries);
-    let mut buffer = Array2::zeros((step.min(n), entries));
-    for (start, mut chunk) in
-        (0..n).step_by(step).zip(predictions.axis_chunks_iter_mut(Axis(0), step))
-    {
-        let mut rows = buffer.slice_mut(s![..chunk.nrows(), ..]);
-        flat_mut(&mut rows)
-            .chunks_mut(entries)
-            .zip(start..)
-            .try_for_each(|(row, i)| read(i, row))?;
-        models
-            .iter()
-            .zip(chunk.columns_mut())
-            .for_each(|(model, mut column)| column += &model.contract(rows.view()));
     }
     Ok(predictions)
 }

@@ -1,12 +1,16 @@
-//! The user's `X`, read one observation at a time and never copied whole.
+//! The user's `X`, read a few observations at a time and never copied whole.
 
-use ndarray::{ArrayView, ArrayViewD, ArrayViewMut, Axis, Dimension, IxDyn};
+use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, IxDyn};
 
 use crate::error::{Result, ensure};
-use crate::linalg::vector::{flat, max_abs};
+use crate::linalg::vector::{flat, max_abs, measured_map};
 
 /// Fourth powers of the data must stay finite.
 pub(crate) const LARGEST: f64 = 1e60;
+/// Entries that are held at a time, few enough to stay in cache.
+pub(crate) const CHUNK: usize = 1 << 15;
+/// Values in a cache line, in single precision.
+const TILE: usize = 16;
 
 /// Takes encoded jobs, each with the number of its chunk. Returns in their order what
 /// [`answer_job`](crate::answer_job) makes of them, given that chunk alone as `X` and any `y`.
@@ -64,13 +68,24 @@ impl Observations<'_> {
         Ok(())
     }
 
-    pub(crate) fn is_broadcast(&self) -> bool {
-        let strides = match self {
+    fn strides(&self) -> &[isize] {
+        match self {
             Self::F64(x) => x.strides(),
             Self::F32(x) => x.strides(),
             Self::Elsewhere(_) => &[],
-        };
-        strides.iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
+        }
+    }
+
+    pub(crate) fn is_broadcast(&self) -> bool {
+        self.strides().iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
+    }
+
+    /// How many observations to take at a time: few enough to stay in cache, but in column-major
+    /// order enough to use whole cache lines.
+    pub(crate) fn chunk_length(&self) -> usize {
+        let interleaved = self.strides().first().is_some_and(|stride| stride.abs() == 1);
+        let entries = self.shape()[1..].iter().product::<usize>().max(1);
+        CHUNK.div_ceil(entries).max(if interleaved { TILE.min(64 * CHUNK / entries) } else { 1 })
     }
 
     /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be
@@ -79,31 +94,42 @@ impl Observations<'_> {
         let entries: usize = self.shape()[1..].iter().product();
         if let Self::F64(x) = self
             && x.is_standard_layout()
-            && rows.windows(2).all(|pair| pair[1] == pair[0] + 1)
+            && rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
         {
             return &flat(x)[rows[0] * entries..][..rows.len() * entries];
         }
         buffer.resize(rows.len() * entries, 0.0);
-        rows.iter()
-            .zip(buffer.chunks_mut(entries))
-            .for_each(|(&row, target)| self.widen(row, target));
+        match self {
+            Self::F64(x) => gather(x, rows, buffer),
+            Self::F32(x) => gather(x, rows, buffer),
+            Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
+        }
         buffer
     }
 
-    fn widen(&self, row: usize, entries: &mut [f64]) {
-        match self {
-            Self::F64(x) => widen(x, row, entries),
-            Self::F32(x) => widen(x, row, entries),
-            Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
+    /// Gives `work` these rows as flat matrices, a chunk at a time and with its first position.
+    /// Refuses any entry that is not finite.
+    pub(crate) fn for_each_chunk(
+        &self,
+        rows: &[usize],
+        mut work: impl FnMut(usize, ArrayView2<f64>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut buffer, length) = (Vec::new(), self.chunk_length());
+        for (start, rows) in (0..).step_by(length).zip(rows.chunks(length)) {
+            let entries = self.peek(rows, &mut buffer);
+            let chunk = ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
+                .expect("whole observations");
+            if max_abs(&chunk).to_bits() > LARGEST.to_bits() {
+                rows.iter()
+                    .zip(chunk.rows())
+                    .try_for_each(|(&row, x)| self.check(row, flat(&x)))?;
+            }
+            work(start, chunk)?;
         }
+        Ok(())
     }
 
-    /// Writes one observation's entries in row-major order, and refuses any that is not finite.
-    pub(crate) fn read(&self, row: usize, entries: &mut [f64]) -> Result<()> {
-        self.widen(row, entries);
-        if largest_bits(entries) <= LARGEST.to_bits() {
-            return Ok(());
-        }
+    fn check(&self, row: usize, entries: &[f64]) -> Result<()> {
         let observation =
             ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
         let on_diagonal = |index: &IxDyn| index.ndim() == 2 && index[0] == index[1];
@@ -120,26 +146,36 @@ impl Observations<'_> {
     }
 }
 
-#[multiversion::multiversion(targets = "simd")]
-fn largest_bits(entries: &[f64]) -> u64 {
-    entries.iter().fold(0, |largest, value| value.abs().to_bits().max(largest))
-}
-
-#[multiversion::multiversion(targets = "simd")]
-fn convert<T: Copy + Into<f64>>(values: &[T], entries: &mut [f64]) {
-    entries.iter_mut().zip(values).for_each(|(entry, &value)| *entry = value.into());
-}
-
-fn widen<T: Copy + Into<f64>>(x: &ArrayViewD<T>, row: usize, entries: &mut [f64]) {
-    let length = entries.len();
+/// Writes the entries of these rows end to end, each in row-major order.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
+fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [f64]) {
+    let length = target.len() / rows.len();
     if let Some(all) = x.as_slice() {
-        convert(&all[row * length..][..length], entries);
-    } else if x.ndim() == 2 {
-        entries.iter_mut().enumerate().for_each(|(j, entry)| *entry = x[[row, j]].into());
-    } else {
-        let mut target =
-            ArrayViewMut::from_shape(&x.shape()[1..], entries).expect("one observation");
-        target.zip_mut_with(&x.index_axis(Axis(0), row), |entry, &value| *entry = value.into());
+        for (&row, entries) in rows.iter().zip(target.chunks_mut(length)) {
+            entries.iter_mut().zip(&all[row * length..]).for_each(|(to, &from)| *to = from.into());
+        }
+        return;
+    }
+    let mut offsets = vec![0];
+    for (&size, &stride) in x.shape().iter().zip(x.strides()).skip(1) {
+        let mut inner = Vec::with_capacity(offsets.len() * size);
+        offsets
+            .iter()
+            .for_each(|offset| inner.extend((0..size as isize).map(|k| offset + k * stride)));
+        offsets = inner;
+    }
+    assert!(rows.iter().all(|&row| row < x.shape()[0]));
+    // Tile by tile, so that neither side leaves the cache whichever way `x` is laid out.
+    for (rows, target) in rows.chunks(TILE).zip(target.chunks_mut(TILE * length)) {
+        for (start, offsets) in (0..).step_by(TILE).zip(offsets.chunks(TILE)) {
+            for (slot, &row) in rows.iter().enumerate() {
+                let first = x.as_ptr().wrapping_offset(row as isize * x.strides()[0]);
+                for (entry, &offset) in target[slot * length + start..].iter_mut().zip(offsets) {
+                    // SAFETY: the row was checked, and each offset is that of an index in the shape.
+                    *entry = unsafe { *first.offset(offset) }.into();
+                }
+            }
+        }
     }
 }
 
@@ -162,4 +198,14 @@ pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -
         .into_dyn()
         .indexed_iter()
         .try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
+}
+
+/// Checks each entry and maps it, in one pass.
+pub(crate) fn checked_map<D: Dimension>(
+    name: &str,
+    array: ArrayView<f64, D>,
+    map: impl Fn(f64) -> f64,
+) -> Result<Array<f64, D>> {
+    let (mapped, largest) = measured_map(&array, map);
+    if largest <= LARGEST { Ok(mapped) } else { check_finite(name, array).map(|()| mapped) }
 }

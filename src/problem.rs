@@ -2,7 +2,7 @@
 //!
 //! `minimise Σ w_i loss(y_i − (X θ)_i − (Qᵀ γ)_i) + penalty(θ)` over `θ` and `γ`.
 
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 
 use crate::basis::Basis;
 use crate::control::Control;
@@ -112,7 +112,20 @@ impl Problem<'_> {
     }
 
     pub fn fitted(&self, coef: &Array1<f64>, unpenalised: &Array1<f64>) -> Array1<f64> {
-        self.design.forward(coef) + self.basis.combine(unpenalised)
+        let mut fitted = self.design.forward(coef);
+        self.basis.add_combination(&mut fitted, 1.0, unpenalised);
+        fitted
+    }
+
+    /// `[X Qᵀ]ᵀ u`.
+    pub fn adjoint(&self, u: &Array1<f64>) -> Array1<f64> {
+        concatenate![Axis(0), self.design.adjoint(u), linalg::product(self.basis.vectors.view(), u)]
+    }
+
+    /// Splits all the unknowns into `θ` and `γ`.
+    pub fn split(&self, unknowns: &Array1<f64>) -> (Array1<f64>, Array1<f64>) {
+        let (coef, unpenalised) = unknowns.view().split_at(Axis(0), self.design.dim().1);
+        (coef.to_owned(), unpenalised.to_owned())
     }
 
     /// Rows of `[X Qᵀ]`, each times its factor.
@@ -132,12 +145,21 @@ impl Problem<'_> {
         rows
     }
 
-    /// Adds `[X Qᵀ]ᵀ diag(weights) [X Qᵀ]` to the upper triangle of `total`, a few rows at a time.
+    /// Adds `[X Qᵀ]ᵀ diag(weights) [X Qᵀ]` to the upper triangle of `total`.
     pub fn add_column_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {
+        self.add_gram_of(total, &Vec::from_iter(0..weights.len()), weights.iter().copied());
+    }
+
+    /// The same over the `chosen` rows, a few at a time.
+    pub fn add_gram_of(
+        &self,
+        total: &mut Array2<f64>,
+        chosen: &[usize],
+        weights: impl Iterator<Item = f64>,
+    ) {
         const CHUNK: usize = 256;
-        let (all, roots): (Vec<usize>, Vec<f64>) =
-            weights.iter().map(|weight| weight.sqrt()).enumerate().unzip();
-        for (chosen, factors) in all.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
+        let roots: Vec<f64> = weights.map(f64::sqrt).collect();
+        for (chosen, factors) in chosen.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
             linalg::add_gram(total, self.rows(chosen, factors).t());
         }
     }

@@ -1,37 +1,45 @@
 //! Centring and scaling of observations that are stored as rows.
 
-use ndarray::{Array1, Array2, ArrayD, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayD, Axis};
 
-use crate::linalg::product;
+use crate::linalg::vector::{flat, flat_mut};
 
 /// Subtracts each column's weighted mean, and returns the means. A column that is constant but for
 /// rounding becomes exactly zero, so that scaling cannot blow the rounding up.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 pub fn centre(rows: &mut Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
     // Starting from one row keeps the digits that a large offset would cost the sum.
-    let first = rows.row(0).to_owned();
-    let mut varies = Array1::from_elem(first.len(), false);
-    for mut row in rows.rows_mut() {
-        Zip::from(&mut row).and(&first).and(&mut varies).for_each(|entry, first, varies| {
-            *entry -= first;
-            *varies |= entry.abs() > 4.0 * f64::EPSILON * first.abs();
-        });
+    let first = rows.row(0).to_vec();
+    let (mut shift, mut range) = (vec![0.0; first.len()], vec![0.0; first.len()]);
+    for (row, weight) in flat(rows).chunks(first.len()).zip(weights) {
+        for (((entry, first), shift), range) in
+            row.iter().zip(&first).zip(&mut shift).zip(&mut range)
+        {
+            let distance = entry - first;
+            *shift += weight * distance;
+            *range = if distance.abs() > *range { distance.abs() } else { *range };
+        }
     }
-    let shift = product(rows.t(), weights);
-    for mut row in rows.rows_mut() {
-        Zip::from(&mut row).and(&shift).and(&varies).for_each(|entry, shift, &varies| {
-            *entry = if varies { *entry - shift } else { 0.0 };
-        });
+    let varies =
+        range.iter().zip(&first).map(|(&range, first)| range > 4.0 * f64::EPSILON * first.abs());
+    let varies: Vec<f64> = varies.map(f64::from).collect();
+    for row in flat_mut(rows).chunks_mut(first.len()) {
+        for (((entry, first), shift), varies) in row.iter_mut().zip(&first).zip(&shift).zip(&varies)
+        {
+            *entry = (*entry - first - shift) * varies;
+        }
     }
-    first + shift
+    Array1::from(first) + Array1::from(shift)
 }
 
 /// `Σ w_i x_ij²` for each column.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 pub fn mean_squares(rows: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
-    let mut squares = Array1::zeros(rows.ncols());
-    for (row, weight) in rows.rows().into_iter().zip(weights) {
-        Zip::from(&mut squares).and(row).for_each(|sum, entry| *sum += weight * entry * entry);
+    let mut squares = vec![0.0; rows.ncols()];
+    for (row, weight) in flat(rows).chunks(rows.ncols().max(1)).zip(weights) {
+        squares.iter_mut().zip(row).for_each(|(sum, entry)| *sum += weight * entry * entry);
     }
-    squares
+    squares.into()
 }
 
 /// A scale for each entry that is a product of one factor per mode, and so keeps a coefficient's

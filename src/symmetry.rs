@@ -1,77 +1,53 @@
 //! Recognises observations that are all symmetric matrices, up to rounding.
+//!
+//! A random combination of them is symmetric only if each one is, and costs one product.
 
-use serde::{Deserialize, Serialize};
+use ndarray::{Array1, ArrayView1, ArrayView2, Zip};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
+
+use crate::linalg::vector::{max_abs, norm};
 
 /// Mirror entries may differ by this share of their variation, which single precision stays within.
 const TOLERANCE: f64 = 1e-6;
 
-/// What the matrices seen so far show, for each entry of the upper triangle.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Symmetry {
-    size: usize,
-    first: Vec<f64>,
-    /// The largest distance from the first matrix.
-    variation: Vec<f64>,
-    /// The largest distance from the mirror entry.
-    asymmetry: Vec<f64>,
+pub struct Probe<'a> {
+    first: ArrayView2<'a, f64>,
+    /// One for each observation. They sum to zero and have unit length, so each entry of the
+    /// combination is about as large as that entry's standard deviation.
+    pub factors: Array1<f64>,
 }
 
-impl Symmetry {
-    /// `None` if the first observation already rules symmetry out.
-    pub fn start(shape: &[usize], first: &[f64]) -> Option<Self> {
+impl<'a> Probe<'a> {
+    /// `None` if the first of the observations already rules symmetry out.
+    pub fn new(shape: &[usize], first: &'a [f64], observations: usize) -> Option<Self> {
         let &[size, width] = shape else { return None };
-        let zeros = vec![0.0; first.len()];
-        let mut seen = (size == width).then(|| Self {
-            size,
-            first: first.to_vec(),
-            variation: zeros.clone(),
-            asymmetry: zeros,
-        })?;
-        seen.add(first);
-        let largest = |values: &[f64]| {
-            values.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()))
-        };
-        (largest(&seen.asymmetry) <= 1e-3 * largest(first)).then_some(seen)
-    }
-
-    pub fn add(&mut self, matrix: &[f64]) {
-        track(matrix, &self.first, self.size, &mut self.variation, &mut self.asymmetry);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        let pairs = self
-            .variation
-            .iter_mut()
-            .zip(&other.variation)
-            .chain(self.asymmetry.iter_mut().zip(&other.asymmetry));
-        pairs.for_each(|(most, other)| *most = most.max(*other));
-    }
-
-    pub fn holds(&self) -> bool {
-        (0..self.first.len()).all(|k| {
-            self.asymmetry[k]
-                <= TOLERANCE * self.variation[k] + 4.0 * f64::EPSILON * self.first[k].abs()
+        let first = ArrayView2::from_shape((size, width), first).ok().filter(|_| size == width)?;
+        (max_abs(&(&first - &first.t())) <= 1e-3 * max_abs(&first)).then(|| {
+            let mut random = Pcg64::seed_from_u64(0);
+            let mut factors = Array1::from_shape_fn(observations, |i| {
+                (i % 2) as f64 + random.random_range(0.0..0.5)
+            });
+            factors -= factors.mean().unwrap_or(0.0);
+            Self { first, factors: &factors / norm(&factors).max(f64::MIN_POSITIVE) }
         })
     }
-}
 
-#[multiversion::multiversion(targets = "simd")]
-fn track(matrix: &[f64], first: &[f64], size: usize, variation: &mut [f64], asymmetry: &mut [f64]) {
-    let raise = |most: &mut f64, distance: f64| {
-        *most = if distance.abs() > *most { distance.abs() } else { *most }
-    };
-    for i in 0..size {
-        let row = i * size + i..(i + 1) * size;
-        let (upper, lower) = (&matrix[row.clone()], matrix[row.start..].iter().step_by(size));
-        variation[row.clone()]
-            .iter_mut()
-            .zip(upper)
-            .zip(&first[row.clone()])
-            .for_each(|((most, x), first)| raise(most, x - first));
-        asymmetry[row]
-            .iter_mut()
-            .zip(upper)
-            .zip(lower)
-            .for_each(|((most, x), mirror)| raise(most, x - mirror));
+    /// Whether the observations are symmetric, given their flat combination.
+    pub fn confirms(&self, combination: ArrayView1<f64>) -> bool {
+        let combination = combination.into_shape_with_order(self.first.dim()).expect("one matrix");
+        let rounding = 4.0 * f64::EPSILON * self.factors.abs().sum().max(1.0);
+        (0..self.first.nrows()).all(|i| {
+            let allowed = TOLERANCE * combination.row(i).abs() + rounding * self.first.row(i).abs();
+            // One entry of the combination may be small by chance, so a row is judged as a whole.
+            let allowed: f64 =
+                allowed.indexed_iter().filter(|&(j, _)| j != i).map(|(_, a)| a).sum();
+            [combination, self.first.view()].iter().all(|matrix| {
+                Zip::from(matrix.row(i))
+                    .and(matrix.column(i))
+                    .fold(0.0, |sum, a, b| sum + (a - b).abs())
+                    <= allowed
+            })
+        })
     }
 }

@@ -1,6 +1,5 @@
 //! Unfoldings and mode products. Modes count from zero, and unfoldings are row-major.
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, Array3, ArrayD, ArrayView2, ArrayViewD, CowArray, IxDyn};
 
 use crate::error::{Result, ensure};
@@ -56,10 +55,10 @@ pub fn mode_product(
     let mut product = Array3::zeros((before, rows, after));
     if after == 1 {
         let last = ndarray::s![.., .., 0];
-        general_mat_mul(1.0, &slabs.slice(last), &matrix.t(), 0.0, &mut product.slice_mut(last));
+        linalg::set_product(&mut product.slice_mut(last), &slabs.slice(last), &matrix.t());
     } else {
         for (slab, mut target) in slabs.outer_iter().zip(product.outer_iter_mut()) {
-            general_mat_mul(1.0, &matrix, &slab, 0.0, &mut target);
+            linalg::set_product(&mut target, &matrix, &slab);
         }
     }
     shape[mode] = rows;

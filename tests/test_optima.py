@@ -161,3 +161,44 @@ def test_very_tall_data_with_a_rare_column(penalties):
     problem.X[3:, 1, 0] = 0  # a sample is likely to miss these rows
     optimum = problem.solve()[0] if penalties == "both" else problem.solve_linear_programme()
     assert_certified(problem, fit(problem), optimum)
+
+
+@pytest.mark.parametrize("structure", ["linear", "quadratic"])
+def test_a_lasso_path_is_exact_at_every_value(structure):
+    problem, alphas = simulated(structure, 150, (7,), quantile=0.8), np.geomspace(0.3, 0.002, 8)
+    fits = fit(problem).path(problem.X, problem.y, alpha_l1=alphas)
+    for alpha, model in zip(alphas, fits, strict=True):
+        problem.objective.alpha_l1 = alpha
+        assert model.alpha_l1 == model.alpha_l1_ == alpha
+        assert problem.value_of(model) == pytest.approx(problem.solve_linear_programme(), rel=1e-8)
+
+
+def test_a_path_moves_two_penalties_at_several_levels():
+    problem, levels = simulated("tensor", 80, (4, 5)), [0.7, 0.2]
+    model = fit(problem, quantile=levels)
+    for step in model.path(problem.X, problem.y, alpha_nuclear=[0.2, 0.05], alpha_l1=0.01):
+        for level, objective in zip(levels, step.objective_, strict=True):
+            problem.objective = Objective(level, alpha_nuclear=step.alpha_nuclear, alpha_l1=0.01)
+            assert objective == pytest.approx(problem.solve()[0], rel=1e-4)
+    for mistake in {}, {"tol": [1]}, {"alpha_l1": []}, {"alpha_l1": [0.1, -1]}:
+        with pytest.raises(ValueError, match="path|alpha_l1"):
+            model.path(problem.X, problem.y, **mistake)
+
+
+TALL_DESIGNS = {
+    "powers": lambda x: x[:, :1] ** np.arange(1, 7),
+    "rare groups": lambda x: np.column_stack([x, x[:, :2] > 3, x[:, 2] < -3.3]),
+    "heavy tails": lambda x: x / x[::-1],
+    "collinear": lambda x: np.column_stack([x, x[:, 0] - x[:, 1], np.ones(len(x))]),
+}
+
+
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("quantile", [0.004, 0.5, 0.9])
+@pytest.mark.parametrize("design", TALL_DESIGNS)
+def test_tall_unpenalised_fits_are_exact(design, quantile, rounded):
+    problem = simulated("linear", 4000, (3,), quantile=quantile)
+    problem.X, problem.y = TALL_DESIGNS[design](problem.X), problem.y.round(0 if rounded else 15)
+    assert problem.value_of(fit(problem)) == pytest.approx(
+        problem.solve_linear_programme(), rel=1e-8
+    )

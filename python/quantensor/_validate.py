@@ -50,6 +50,8 @@ def _convert(values: Any, name: str, dtypes: list[type], min_axes: int = 1, **op
 
 def as_array(values: ArrayLike, name: str) -> Array:
     """Any number of axes, in double precision."""
+    if type(values) is np.ndarray and values.dtype == float and values.flags.aligned:
+        return values
     array: Array = _convert(
         np.atleast_1d(values) if np.ndim(values) == 0 else values,
         name,

@@ -5,7 +5,7 @@ mod quadratic;
 use ndarray::{Array1, Array2, ArrayViewMut2, Axis};
 pub use quadratic::Quadratic;
 
-use crate::linalg::vector::{flat, flat_mut, norm};
+use crate::linalg::vector::{dot, flat, flat_mut, measured_map};
 use crate::linalg::{self, Real};
 use crate::scaling::mean_squares;
 
@@ -45,7 +45,9 @@ impl Design {
     /// The design times `factor`, in single precision.
     pub fn single(&self, factor: f64) -> Design<f32> {
         match self {
-            Self::Dense(rows) => Design::Dense(rows.mapv(|entry| (entry * factor) as f32)),
+            Self::Dense(rows) => {
+                Design::Dense(measured_map(rows, move |entry| (entry * factor) as f32).0)
+            }
             Self::Quadratic(x) => Design::Quadratic(x.single(factor)),
         }
     }
@@ -61,7 +63,9 @@ impl Design {
     /// The Euclidean norm of each row.
     pub fn row_norms(&self) -> Array1<f64> {
         match self {
-            Self::Dense(rows) => rows.rows().into_iter().map(|row| norm(&row)).collect(),
+            Self::Dense(rows) => {
+                rows.rows().into_iter().map(|row| dot(flat(&row), flat(&row)).sqrt()).collect()
+            }
             Self::Quadratic(x) => x.row_norms(),
         }
     }

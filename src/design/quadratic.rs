@@ -1,9 +1,7 @@
 //! The design of the quadratic model, `X_i = x_i x_iᵀ`, which is never stored.
 
 use std::f64::consts::SQRT_2;
-use std::ops::Range;
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 
 use crate::linalg::vector::{flat, flat_mut};
@@ -31,14 +29,6 @@ impl<T: Real> Quadratic<T> {
         self.blocks.iter().map(Array2::ncols).sum()
     }
 
-    /// Bands of rows. Multiplying band by band skips most of the triangle that symmetry makes
-    /// redundant.
-    fn bands(&self) -> impl Iterator<Item = Range<usize>> + use<T> {
-        let size = self.size();
-        let height = if size <= 128 { 16 } else { 64 };
-        (0..size).step_by(height).map(move |start| start..size.min(start + height))
-    }
-
     /// `x_iᵀ B x_i` for each observation.
     pub fn forward(&self, coef: &Array1<T>) -> Array1<T> {
         let size = self.size();
@@ -50,19 +40,11 @@ impl<T: Real> Quadratic<T> {
         let mut fitted = vec![T::zero(); self.observations()];
         let mut product = Array2::zeros((size, self.blocks[0].ncols()));
         for (block, fitted) in self.blocks.iter().zip(fitted.chunks_mut(BLOCK)) {
-            for band in self.bands() {
-                let (left, right) = (
-                    upper.slice(s![band.clone(), band.start..]),
-                    block.slice(s![band.start.., ..]),
-                );
-                general_mat_mul(
-                    T::one(),
-                    &left,
-                    &right,
-                    T::zero(),
-                    &mut product.slice_mut(s![band, ..block.ncols()]),
-                );
-            }
+            linalg::set_upper_product(
+                &mut product.slice_mut(s![.., ..block.ncols()]),
+                &upper,
+                block,
+            );
             add_products(fitted, flat(block), flat(&product), product.ncols());
         }
         fitted.into()
@@ -76,17 +58,7 @@ impl<T: Real> Quadratic<T> {
         for (block, u) in self.blocks.iter().zip(flat(u).chunks(BLOCK)) {
             let stride = scaled.ncols();
             scale_columns(flat_mut(&mut scaled), stride, flat(block), u);
-            for band in self.bands() {
-                let (left, right) =
-                    (scaled.slice(s![band.clone(), ..u.len()]), block.slice(s![band.start.., ..]));
-                general_mat_mul(
-                    T::one(),
-                    &left,
-                    &right.t(),
-                    T::one(),
-                    &mut upper.slice_mut(s![band.clone(), band.start..]),
-                );
-            }
+            linalg::add_upper(&mut upper, scaled.slice(s![.., ..u.len()]), block.view());
         }
         let mut coef = Vec::with_capacity(size * (size + 1) / 2);
         for (j, row) in flat(&upper).chunks(size).enumerate() {
@@ -98,7 +70,7 @@ impl<T: Real> Quadratic<T> {
 }
 
 /// Adds the column sums of `block ∘ product` to `sums`.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn add_products<T: Real>(sums: &mut [T], block: &[T], product: &[T], stride: usize) {
     for (x, p) in block.chunks(sums.len()).zip(product.chunks(stride)) {
         sums.iter_mut().zip(x).zip(p).for_each(|((sum, &x), &p)| *sum += x * p);
@@ -106,7 +78,7 @@ fn add_products<T: Real>(sums: &mut [T], block: &[T], product: &[T], stride: usi
 }
 
 /// Writes `block · diag(u)` to `scaled`.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn scale_columns<T: Real>(scaled: &mut [T], stride: usize, block: &[T], u: &[T]) {
     for (target, x) in scaled.chunks_mut(stride).zip(block.chunks(u.len())) {
         target.iter_mut().zip(x).zip(u).for_each(|((target, &x), &u)| *target = x * u);
@@ -127,11 +99,7 @@ impl Quadratic<f64> {
     /// The design of the vectors `factorᵀ x_i`.
     pub fn transformed(&self, factor: &Array2<f64>) -> Self {
         Self {
-            blocks: self
-                .blocks
-                .iter()
-                .map(|block| linalg::row_major(factor.t().dot(block)))
-                .collect(),
+            blocks: self.blocks.iter().map(|block| linalg::multiply(&factor.t(), block)).collect(),
         }
     }
 
@@ -192,7 +160,7 @@ impl Quadratic<f64> {
 }
 
 /// Writes the coordinates of `factor · x xᵀ`.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn outer_coordinates(x: &[f64], factor: f64, mut target: &mut [f64]) {
     for j in 0..x.len() {
         let row;

@@ -39,7 +39,8 @@ pub struct Signals {
 
 impl Signals {
     /// One for each level.
-    pub fn all(moments: &Moments, variant: Variant, symmetric: bool) -> Result<Vec<Self>> {
+    pub fn all(moments: &Moments, variant: Variant) -> Result<Vec<Self>> {
+        let symmetric = moments.symmetric;
         let unit = |matrix: &Array2<f64>| matrix / max_abs(matrix).max(f64::MIN_POSITIVE);
         let needed = if symmetric { 1 } else { usize::MAX };
         let whiteners = moments

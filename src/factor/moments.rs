@@ -10,6 +10,7 @@ use crate::data::Data;
 use crate::error::Result;
 use crate::linalg::vector::{max_abs, norm, scale_rows};
 use crate::linalg::{self};
+use crate::symmetry::Probe;
 use crate::tensor::unfold;
 
 /// Relative to the largest, an eigenvalue below this is zero.
@@ -38,6 +39,7 @@ pub struct Moments {
     pub cross: Vec<ArrayD<f64>>,
     /// One for each mode, or none.
     pub covariances: Vec<Array2<f64>>,
+    pub symmetric: bool,
 }
 
 /// A matrix `R` for which `RᵀR` is the pseudo-inverse of `covariance`.
@@ -51,18 +53,21 @@ pub fn whitener(covariance: &Array2<f64>) -> Result<Array2<f64>> {
 }
 
 /// Sums of squares are taken about `origin`, one observation, since a large mean would cancel their
-/// digits.
+/// digits. Symmetric matrices need half the work, so with a `probe` they are taken to be so, and the
+/// same pass checks it.
 pub fn moments(
     data: &Data,
     origin: &Array1<f64>,
     samples: &[Sample],
     covariance: Covariance,
-    symmetric: bool,
+    probe: Option<&Probe>,
     control: &Control,
 ) -> Result<Vec<Moments>> {
+    let symmetric = probe.is_some();
     let rows: Vec<_> = samples
         .iter()
         .flat_map(|sample| std::iter::once(&sample.weights).chain(&sample.scores))
+        .chain(probe.map(|probe| &probe.factors))
         .map(|row| row.view())
         .collect();
     let mut pass = Pass {
@@ -80,10 +85,16 @@ pub fn moments(
     };
     pass.scatters = blocks.iter().map(scatter).collect();
     let sums = pass.run(data, control)?;
+    let (combinations, probed) =
+        sums.combinations.view().split_at(Axis(0), rows.len() - usize::from(symmetric));
+    if probe.is_some_and(|probe| !probe.confirms(probed.row(0))) {
+        return moments(data, origin, samples, covariance, None, control);
+    }
 
     let tensor =
         |flat: Array1<f64>| flat.into_shape_with_order(data.shape()).expect("one observation");
-    let per_sample = || sums.combinations.axis_chunks_iter(Axis(0), rows.len() / samples.len());
+    let per_sample =
+        || combinations.axis_chunks_iter(Axis(0), combinations.nrows() / samples.len());
     let means: Vec<Array1<f64>> = per_sample().map(|sums| sums.row(0).to_owned()).collect();
     let marginal = |sample: usize| -> Result<Vec<Array2<f64>>> {
         let offset = tensor(&means[sample] - origin);
@@ -106,7 +117,10 @@ pub fn moments(
     };
     let cross = per_sample()
         .map(|sums| sums.outer_iter().skip(1).map(|row| tensor(row.to_owned())).collect());
-    Ok(cross.zip(covariances).map(|(cross, covariances)| Moments { cross, covariances }).collect())
+    Ok(cross
+        .zip(covariances)
+        .map(|(cross, covariances)| Moments { cross, covariances, symmetric })
+        .collect())
 }
 
 /// Weights over the observations, each with the multiple of it that every sample holds. Rows that

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, s};
 use serde::{Deserialize, Serialize};
 
@@ -13,12 +12,9 @@ use crate::error::{Result, reserve};
 use crate::job::{Job, decode};
 use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
 use crate::linalg::{self};
-use crate::observations::{Chunks, LARGEST};
-use crate::symmetry::Symmetry;
+use crate::observations::{CHUNK, Chunks, LARGEST};
 use crate::tensor::{tucker_project, views};
 
-/// Entries of `X` held at a time, few enough to stay in cache.
-const CHUNK: usize = 1 << 15;
 /// Runs of chunks that go to threads. The number is fixed, so that sums do not depend on the
 /// threads.
 const SEGMENTS: usize = 4;
@@ -45,8 +41,6 @@ pub struct Pass {
     pub scatters: Vec<Scatter>,
     /// Each asks for the core of every observation in these factors.
     pub projections: Vec<Vec<Array2<f64>>>,
-    /// Asks whether the observations are symmetric.
-    pub symmetry: Option<Symmetry>,
 }
 
 /// The answers to a [`Pass`], for some of the observations.
@@ -58,14 +52,12 @@ pub struct Sums {
     pub scatters: Vec<Vec<Array2<f64>>>,
     /// For each projection, the flat cores end to end.
     pub cores: Vec<Vec<f64>>,
-    pub symmetry: Option<Symmetry>,
 }
 
 impl Sums {
     /// Adds the sums of the observations that come next.
     fn absorb(mut self, next: Self) -> Self {
         self.combinations += &next.combinations;
-        self.symmetry.iter_mut().zip(&next.symmetry).for_each(|(seen, more)| seen.merge(more));
         self.scatters
             .iter_mut()
             .flatten()
@@ -107,10 +99,9 @@ impl Pass {
     fn run_on(&self, data: &Data, positions: Range<usize>, control: &Control) -> Result<Sums> {
         let (mut sums, mut buffer, mut scratch) =
             (self.zeros(data.shape()), Vec::new(), Vec::new());
-        let step = CHUNK.div_ceil(data.entries());
-        for start in positions.clone().step_by(step) {
+        for stretch in data.stretches(positions) {
             control.check()?;
-            let entries = data.peek(start..positions.end.min(start + step), &mut buffer);
+            let (start, entries) = (stretch.start, data.peek(stretch, &mut buffer));
             self.add_chunk(&mut sums, data.shape(), start, entries, &mut scratch)?;
         }
         // Any bad value spoils the sums, so only then is it looked for.
@@ -118,9 +109,7 @@ impl Pass {
             sums.scatters.iter().flatten().map(|scatter| max_abs(&scatter.diag()).sqrt());
         if scatters.chain([max_abs(&sums.combinations)]).any(|size| size.is_nan() || size > LARGEST)
         {
-            positions
-                .into_iter()
-                .try_for_each(|position| data.read(position, &mut vec![0.0; data.entries()]))?;
+            data.for_each_chunk(|_, _| control.check())?;
         }
         Ok(sums)
     }
@@ -153,7 +142,6 @@ impl Pass {
             combinations: self.combinations.slice(s![.., columns]).to_owned(),
             scatters: self.scatters.iter().map(scatter).collect(),
             projections: self.projections.clone(),
-            symmetry: self.symmetry.clone(),
         }
     }
 
@@ -166,7 +154,6 @@ impl Pass {
             combinations: Array2::zeros((self.combinations.nrows(), shape.iter().product())),
             scatters: self.scatters.iter().map(zeros).collect(),
             cores: vec![Vec::new(); self.projections.len()],
-            symmetry: self.symmetry.clone(),
         }
     }
 
@@ -194,9 +181,6 @@ impl Pass {
         for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
             scatter.add(shape, chunk, &flat(&scatter.weights)[rows.clone()], scratch, totals);
         }
-        if let Some(symmetry) = &mut sums.symmetry {
-            entries.chunks(size).for_each(|matrix| symmetry.add(matrix));
-        }
         let tensors = ArrayViewD::from_shape([&[rows.len()], shape].concat(), entries)
             .expect("whole observations");
         for (factors, cores) in self.projections.iter().zip(&mut sums.cores) {
@@ -222,10 +206,10 @@ impl Job for PassJob {
     }
 }
 
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn add_combinations(totals: &mut Array2<f64>, factors: ArrayView2<f64>, chunk: ArrayView2<f64>) {
     if chunk.nrows() >= 8 {
-        return general_mat_mul(1.0, &factors, &chunk, 1.0, totals);
+        return linalg::add_product(totals, 1.0, &factors, &chunk);
     }
     // A matrix product this thin spends its time on packing. Tiles keep each stretch of X in cache.
     const TILE: usize = 1024;
@@ -239,7 +223,7 @@ fn add_combinations(totals: &mut Array2<f64>, factors: ArrayView2<f64>, chunk: A
 }
 
 /// Writes `root · (row − centre)` into every `count`-th fibre of `target`, from the first.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn interleave(
     row: &[f64],
     centre: &[f64],

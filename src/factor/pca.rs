@@ -10,7 +10,7 @@ use crate::error::{Result, ensure, reserve};
 use crate::folds::{Contest, Fold, MARGIN};
 use crate::layout::Layout;
 use crate::linalg::vector::{max_abs, scale_rows};
-use crate::linalg::{self, product};
+use crate::linalg::{self, multiply, product};
 use crate::loss::Loss;
 use crate::model::Model;
 use crate::scaling::centre;
@@ -35,7 +35,9 @@ impl<'a, 'x> Components<'a, 'x> {
         let size = max_abs(&rows).max(f64::MIN_POSITIVE);
         rows *= &(&roots / size).insert_axis(Axis(1));
         let mut directions = match rows.nrows() < rows.ncols() {
-            true => linalg::leading_eigenvectors(linalg::gram(rows.view()), count)?.dot(&rows),
+            true => {
+                multiply(&linalg::leading_eigenvectors(linalg::gram(rows.view()), count)?, &rows)
+            }
             false => linalg::leading_eigenvectors(linalg::gram(rows.t()), count)?,
         };
         let lengths = directions.pow2().sum_axis(Axis(1)).sqrt();
@@ -43,7 +45,7 @@ impl<'a, 'x> Components<'a, 'x> {
             &directions,
             &lengths.mapv(|length| if length > 0.0 { length.recip() } else { 0.0 }),
         );
-        let scores = rows.dot(&directions.t());
+        let scores = multiply(&rows, &directions.t());
         // A Gram matrix resolves a component only down to the root of its own rounding.
         let spreads = scores.pow2().sum_axis(Axis(0)).sqrt();
         let real = spreads.mapv(|spread| f64::from(spread > 1e-7 * spreads[0]));

@@ -13,7 +13,7 @@ use crate::error::{Result, ensure};
 use crate::folds::Fold;
 use crate::linalg::vector::flat;
 use crate::model::Model;
-use crate::symmetry::Symmetry;
+use crate::symmetry::Probe;
 use crate::tensor::{tucker_expand, views};
 
 /// The reduction that one set of training rows gives at one level.
@@ -48,13 +48,6 @@ impl<'a, 'x> Reduction<'a, 'x> {
             .run(&data.pick(&[0]), control)?
             .combinations
             .remove_axis(Axis(0));
-        let symmetric = match Symmetry::start(data.shape(), flat(&first)) {
-            None => false,
-            symmetry => Pass { symmetry, ..Pass::default() }
-                .run(data, control)?
-                .symmetry
-                .is_some_and(|seen| seen.holds()),
-        };
         let folds = if cross_validated { Fold::all(data, task.splits)? } else { Vec::new() };
         let samples =
             control.map(folds.iter().map(|fold| &fold.train).chain([data]).collect(), |train| {
@@ -74,20 +67,15 @@ impl<'a, 'x> Reduction<'a, 'x> {
                     .collect::<Result<_>>()?;
                 Ok(Sample { weights: spread_out(train.weights()), scores })
             })?;
-        let projected = control.map(
-            moments(data, &first, &samples, variant.covariance(), symmetric, control)?,
-            |moments| {
-                let unprojected = |signals| Projected {
-                    signals,
-                    factors: Vec::new(),
-                    cores: ArrayD::zeros(vec![0]),
-                };
-                Ok(Signals::all(&moments, variant, symmetric)?
-                    .into_iter()
-                    .map(unprojected)
-                    .collect())
-            },
-        )?;
+        let probe = Probe::new(data.shape(), flat(&first), data.len());
+        let moments =
+            moments(data, &first, &samples, variant.covariance(), probe.as_ref(), control)?;
+        let symmetric = moments[0].symmetric;
+        let projected = control.map(moments, |moments| {
+            let unprojected =
+                |signals| Projected { signals, factors: Vec::new(), cores: ArrayD::zeros(vec![0]) };
+            Ok(Signals::all(&moments, variant)?.into_iter().map(unprojected).collect())
+        })?;
         Ok(Self { task, folds, symmetric, control, projected })
     }
 

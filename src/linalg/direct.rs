@@ -4,17 +4,12 @@
 
 use std::ffi::c_int;
 
-use ndarray::linalg::general_mat_mul;
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, NdFloat, ShapeBuilder, s};
+use ndarray::{Array1, Array2, NdFloat, s};
 
 use crate::error::{Error, Result};
 
 #[rustfmt::skip]
 unsafe extern "C" {
-    fn dsyrk_(
-        uplo: &u8, trans: &u8, n: &c_int, k: &c_int, alpha: &f64, a: *const f64, lda: &c_int,
-        beta: &f64, c: *mut f64, ldc: &c_int,
-    );
     fn dsyevd_(
         jobz: &u8, uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, w: *mut f64, work: *mut f64,
         lwork: &c_int, iwork: *mut c_int, liwork: &c_int, info: &mut c_int,
@@ -25,19 +20,19 @@ unsafe extern "C" {
         isuppz: *mut c_int, work: *mut f64, lwork: &c_int, iwork: *mut c_int, liwork: &c_int,
         info: &mut c_int,
     );
-    fn dtrmm_(
-        side: &u8, uplo: &u8, trans: &u8, diag: &u8, m: &c_int, n: &c_int, alpha: &f64,
-        a: *const f64, lda: &c_int, b: *mut f64, ldb: &c_int,
-    );
     fn dpotrf_(uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, info: &mut c_int);
+    fn spotrf_(uplo: &u8, n: &c_int, a: *mut f32, lda: &c_int, info: &mut c_int);
     fn dtrsv_(uplo: &u8, trans: &u8, diag: &u8, n: &c_int, a: *const f64, lda: &c_int, x: *mut f64, incx: &c_int);
     fn strsv_(uplo: &u8, trans: &u8, diag: &u8, n: &c_int, a: *const f32, lda: &c_int, x: *mut f32, incx: &c_int);
 }
 
+type Potrf<T> = unsafe extern "C" fn(&u8, &c_int, *mut T, &c_int, &mut c_int);
 type Trsv<T> = unsafe extern "C" fn(&u8, &u8, &u8, &c_int, *const T, &c_int, *mut T, &c_int);
 
 /// `f64`, or `f32` where a product is bound by memory and its rounding is corrected later.
 pub trait Real: NdFloat + Into<f64> {
+    /// LAPACK's Cholesky factorisation for this type.
+    const POTRF: Potrf<Self>;
     /// BLAS's triangular solve for this type.
     const TRSV: Trsv<Self>;
     /// The nearest value of this type.
@@ -45,6 +40,7 @@ pub trait Real: NdFloat + Into<f64> {
 }
 
 impl Real for f64 {
+    const POTRF: Potrf<Self> = dpotrf_;
     const TRSV: Trsv<Self> = dtrsv_;
     fn of(value: f64) -> Self {
         value
@@ -52,6 +48,7 @@ impl Real for f64 {
 }
 
 impl Real for f32 {
+    const POTRF: Potrf<Self> = spotrf_;
     const TRSV: Trsv<Self> = strsv_;
     fn of(value: f64) -> Self {
         value as f32
@@ -68,105 +65,8 @@ fn order<T>(square: &Array2<T>) -> c_int {
 }
 
 /// The same matrix in row-major order, copied only if it is not already.
-pub fn row_major(a: Array2<f64>) -> Array2<f64> {
+pub fn row_major<T: Clone>(a: Array2<T>) -> Array2<T> {
     if a.is_standard_layout() { a } else { a.as_standard_layout().into_owned() }
-}
-
-/// Up to this size a triangle is mostly diagonal blocks, where BLAS's triangular routines are slow.
-const SMALL: usize = 72;
-const BAND: usize = 16;
-
-/// Plain products over bands of rows, kept small enough that BLAS does not repack them.
-fn add_small_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
-    for tile in a.axis_chunks_iter(Axis(1), 256) {
-        for (start, band) in (0..).step_by(BAND).zip(tile.axis_chunks_iter(Axis(0), BAND)) {
-            let mut target = total.slice_mut(s![start..start + band.nrows(), start..]);
-            general_mat_mul(1.0, &band, &tile.slice(s![start.., ..]).t(), 1.0, &mut target);
-        }
-    }
-}
-
-/// Adds `a aᵀ` to the upper triangle of `total`, and leaves the rest undefined.
-pub fn add_gram(total: &mut Array2<f64>, a: ArrayView2<f64>) {
-    let (n, k) = (order(total), int(a.ncols()));
-    assert_eq!(total.nrows(), a.nrows());
-    if a.is_empty() {
-        return;
-    }
-    if a.nrows() <= SMALL {
-        return add_small_gram(total, a);
-    }
-    let (trans, lda) = match *a.strides() {
-        [stride, 1] if stride >= k as isize => (b'T', stride as usize),
-        [1, stride] if stride >= n as isize => (b'N', stride as usize),
-        _ if a.is_standard_layout() => (b'T', a.ncols()),
-        _ => return add_gram(total, a.as_standard_layout().view()),
-    };
-    // SAFETY: the shapes and the leading dimension were checked above.
-    unsafe {
-        dsyrk_(&b'L', &trans, &n, &k, &1.0, a.as_ptr(), &int(lda), &1.0, total.as_mut_ptr(), &n)
-    }
-}
-
-/// Replaces `a`, which is contiguous in either order, by `upper · a`.
-pub fn multiply_by_upper(upper: &Array2<f64>, mut a: ArrayViewMut2<f64>) {
-    let (n, width) = (order(upper), int(a.ncols()));
-    assert!(a.nrows() == upper.nrows() && a.as_slice_memory_order().is_some());
-    if a.nrows() <= SMALL {
-        let mut copy =
-            Array2::zeros((a.nrows(), a.ncols().min(256)).set_f(!a.is_standard_layout()));
-        for mut tile in a.axis_chunks_iter_mut(Axis(1), 256) {
-            let mut copy = copy.slice_mut(s![.., ..tile.ncols()]);
-            copy.assign(&tile);
-            for (start, mut band) in
-                (0..).step_by(BAND).zip(tile.axis_chunks_iter_mut(Axis(0), BAND))
-            {
-                let left = upper.slice(s![start..start + band.nrows(), start..]);
-                general_mat_mul(1.0, &left, &copy.slice(s![start.., ..]), 0.0, &mut band);
-            }
-        }
-        return;
-    }
-    let (side, trans, rows, columns) =
-        if a.is_standard_layout() { (b'R', b'N', width, n) } else { (b'L', b'T', n, width) };
-    // SAFETY: the shapes were checked above, and `a` is contiguous.
-    unsafe {
-        dtrmm_(
-            &side,
-            &b'L',
-            &trans,
-            &b'N',
-            &rows,
-            &columns,
-            &1.0,
-            upper.as_ptr(),
-            &n,
-            a.as_mut_ptr(),
-            &rows.max(1),
-        )
-    }
-}
-
-/// Copies the upper triangle onto the lower.
-pub fn mirror(a: &mut Array2<f64>) {
-    const TILE: usize = 32;
-    let n = order(a) as usize;
-    let a = a.as_slice_mut().expect("row-major");
-    for start in (0..n).step_by(TILE) {
-        for i in start..n {
-            for j in start..i.min(start + TILE) {
-                a[i * n + j] = a[j * n + i];
-            }
-        }
-    }
-}
-
-/// `a aᵀ`.
-pub fn gram(a: ArrayView2<f64>) -> Array2<f64> {
-    let mut total = Array2::zeros((a.nrows(), a.nrows()));
-    add_gram(&mut total, a);
-    mirror(&mut total);
-    total
 }
 
 /// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors as **rows**.
@@ -231,15 +131,6 @@ fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
 pub struct Cholesky<T = f64>(Array2<T>);
 
 impl Cholesky {
-    /// Reads the upper triangle of `a`. `None` if it is not positive definite.
-    pub fn new(a: Array2<f64>) -> Option<Self> {
-        let (mut a, mut info) = (row_major(a), 0);
-        let n = order(&a);
-        // SAFETY: `a` is n × n.
-        unsafe { dpotrf_(&b'L', &n, a.as_mut_ptr(), &n.max(1), &mut info) };
-        (info == 0 && a.diag().iter().all(|pivot| pivot.is_finite())).then_some(Self(a))
-    }
-
     /// `U`, with zeros below its diagonal.
     pub fn into_upper(mut self) -> Array2<f64> {
         for (i, mut row) in self.0.rows_mut().into_iter().enumerate() {
@@ -255,6 +146,15 @@ impl Cholesky {
 }
 
 impl<T: Real> Cholesky<T> {
+    /// Reads the upper triangle of `a`. `None` if it is not positive definite.
+    pub fn new(a: Array2<T>) -> Option<Self> {
+        let (mut a, mut info) = (row_major(a), 0);
+        let n = order(&a);
+        // SAFETY: `a` is n × n.
+        unsafe { T::POTRF(&b'L', &n, a.as_mut_ptr(), &n.max(1), &mut info) };
+        (info == 0 && a.diag().iter().all(|pivot| pivot.is_finite())).then_some(Self(a))
+    }
+
     /// Solves `UᵀU x = b`. Two triangular solves take under half the time of `potrs`.
     pub fn solve(&self, mut b: Array1<T>) -> Array1<T> {
         let n = order(&self.0);

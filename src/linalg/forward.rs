@@ -102,11 +102,10 @@ routines! {
     sgemv(trans m n alpha a lda x incx beta y incy);
     dgemm(transa transb m n k alpha a lda b ldb beta c ldc);
     sgemm(transa transb m n k alpha a lda b ldb beta c ldc);
-    dsyrk(uplo trans n k alpha a lda beta c ldc);
-    dtrmm(side uplo transa diag m n alpha a lda b ldb);
     dtrsv(uplo trans diag n a lda x incx);
     strsv(uplo trans diag n a lda x incx);
     dpotrf(uplo n a lda info);
+    spotrf(uplo n a lda info);
     dsyevd(jobz uplo n a lda w work lwork iwork liwork info);
     dsyevr(jobz range uplo n a lda vl vu il iu abstol m w z ldz isuppz work lwork iwork liwork info);
     dgesdd(jobz m n a lda s u ldu vt ldvt work lwork iwork info);

@@ -1,18 +1,20 @@
-//! Dense linear algebra. ndarray-linalg and LAPACK are named nowhere else.
+//! Dense linear algebra. ndarray-linalg, LAPACK and `gemm` are named nowhere else.
 
 mod direct;
 #[cfg(feature = "dlopen")]
 mod dlopen;
 #[cfg(any(feature = "python", feature = "dlopen"))]
 pub mod forward;
+mod products;
 pub mod vector;
 
-pub use direct::{
-    Cholesky, Real, add_gram, eigenvalues, eigh, gram, leading_eigenvectors, mirror,
-    multiply_by_upper, row_major,
-};
+pub use direct::{Cholesky, Real, eigenvalues, eigh, leading_eigenvectors, row_major};
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2};
 use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
+pub use products::{
+    add_gram, add_product, add_upper, gram, mirror, multiply, multiply_by_upper, set_product,
+    set_upper_product,
+};
 
 use crate::error::{Error, Result};
 

@@ -4,8 +4,8 @@ use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
 
 use super::entrywise::soft_threshold;
 use crate::error::Result;
-use crate::linalg::vector::{max_abs, norm, scale_rows};
-use crate::linalg::{self, Real};
+use crate::linalg::vector::{in_single, max_abs, norm, scale_rows};
+use crate::linalg::{self, Real, multiply};
 
 /// A Gram matrix gives the singular values near the threshold with a relative error of
 /// `ε (‖A‖ / threshold)²`. Up to this ratio that is harmless, and it halves the time.
@@ -35,7 +35,7 @@ impl Spectrum {
         let (squares, left) = linalg::eigh(linalg::gram(a))?;
         let values = squares.mapv(|square| square.max(0.0).sqrt());
         let inverses = values.mapv(|value| if value > 1e-7 * size { 1.0 / value } else { 0.0 });
-        let right = scale_rows(&left, &inverses).dot(&a);
+        let right = multiply(&scale_rows(&left, &inverses), &a);
         Ok(Self { values, left, right: Some(right), level })
     }
 
@@ -54,10 +54,13 @@ impl Spectrum {
         let shrunk =
             self.values.select(Axis(0), &kept).mapv(|value| soft_threshold(value, self.level));
         let right = self.right.as_ref().unwrap_or(&self.left).select(Axis(0), &kept);
-        tidy(
-            self.left.select(Axis(0), &kept).t().dot(&scale_rows(&right, &shrunk)),
-            self.right.is_none(),
-        )
+        let mut product =
+            multiply(&self.left.select(Axis(0), &kept).t(), &scale_rows(&right, &shrunk));
+        if self.right.is_none() {
+            // Rounding has broken the symmetry.
+            linalg::mirror(&mut product);
+        }
+        product
     }
 
     /// Multiplies the level, and the part of each value that it removes, by `factor`.
@@ -69,83 +72,96 @@ impl Spectrum {
 
     /// The derivative of the thresholding at this matrix (Daleckii and Krein's formula).
     pub fn derivative(&self) -> Derivative {
-        let (values, size) = (&self.values, self.values.len());
+        let (values, kept) = (&self.values, self.survivors());
         let shrunk = values.mapv(|value| soft_threshold(value, self.level));
-        // The divided difference between value i and value j, or its mirror image.
+        // The divided difference between value i and value j, or its mirror image. A pair that is
+        // kept on both sides is met twice, so it is halved.
         let slopes = |sign: f64| {
-            Array2::from_shape_fn((size, size), |(i, j)| {
-                let run = values[i] - sign * values[j];
-                let slope = match run.abs() > 1e-9 * self.level {
-                    true => (shrunk[i] - sign * shrunk[j]) / run,
-                    false => f64::from(shrunk[i] != 0.0),
-                };
-                slope.clamp(0.0, 1.0) as f32
+            Array2::from_shape_fn((kept.len(), values.len()), |(row, j)| {
+                let run = values[kept[row]] - sign * values[j];
+                let rise = shrunk[kept[row]] - sign * shrunk[j];
+                let slope = if run.abs() > 1e-9 * self.level { rise / run } else { 1.0 };
+                (slope.clamp(0.0, 1.0) * if shrunk[j] == 0.0 { 1.0 } else { 0.5 }) as f32
             })
         };
-        let left = self.left.mapv(f32::of);
+        let left = Frame::new(&self.left, &kept);
         let Some(right) = &self.right else {
             return Derivative { left, direct: slopes(1.0), rectangular: None };
         };
         let (symmetric, skew) = (slopes(1.0), slopes(-1.0));
-        let ratios = skew.diag().insert_axis(Axis(1)).to_owned();
-        Derivative {
-            left,
-            direct: (&symmetric + &skew) / 2.0 - &ratios,
-            rectangular: Some(Rectangular {
-                right: right.mapv(f32::of),
-                crossed: (symmetric - skew) / 2.0,
-                ratios,
-            }),
-        }
+        let ratio = |(row, _): (usize, usize)| (shrunk[kept[row]] / values[kept[row]]) as f32;
+        let rectangular = Rectangular {
+            right: Frame::new(right, &kept),
+            crossed: (&symmetric - &skew) / 2.0,
+            ratios: Array2::from_shape_fn((kept.len(), 1), ratio),
+        };
+        Derivative { left, direct: (symmetric + skew) / 2.0, rectangular: Some(rectangular) }
     }
 }
 
-/// A linear map that stands in for the thresholding near one matrix, at a tenth of its cost.
+/// The singular vectors of one side, in each form that a product runs fastest with.
+struct Frame {
+    rows: Array2<f32>,
+    columns: Array2<f32>,
+    /// The rows that survive the thresholding.
+    kept: Array2<f32>,
+}
+
+impl Frame {
+    fn new(vectors: &Array2<f64>, kept: &[usize]) -> Self {
+        let rows = linalg::row_major(vectors.mapv(f32::of));
+        let columns = rows.t().as_standard_layout().into_owned();
+        Self { kept: rows.select(Axis(0), kept), rows, columns }
+    }
+}
+
+/// A linear map that stands in for the thresholding near one matrix. In the singular bases it is
+/// zero outside the rows and columns that survive, so its cost is in proportion to the rank.
 pub struct Derivative {
-    left: Array2<f32>,
-    /// Multiplies the change entry by entry, in the singular bases.
+    left: Frame,
+    /// Multiplies the surviving rows of the change entry by entry, in the singular bases.
     direct: Array2<f32>,
     rectangular: Option<Rectangular>,
 }
 
 struct Rectangular {
-    right: Array2<f32>,
-    /// Multiplies the transposed change.
+    right: Frame,
+    /// Multiplies those of the transposed change.
     crossed: Array2<f32>,
     /// Thresholded over original values, which scale the change outside the right basis.
     ratios: Array2<f32>,
 }
 
 impl Derivative {
-    pub fn apply(&self, change: Array2<f64>) -> Array2<f64> {
-        let size = max_abs(&change).max(f64::MIN_POSITIVE);
-        let rotated = self.left.dot(&change.mapv(|entry| (entry * size.recip()) as f32));
-        let response = match &self.rectangular {
-            // The change is symmetric, so transposing lets each product run in its fastest form.
-            None => {
-                (self.left.dot(&rotated.t().as_standard_layout()) * &self.direct).dot(&self.left)
-            }
-            Some(Rectangular { right, crossed, ratios }) => {
-                let core = rotated.dot(&right.t());
-                let mixed = Zip::from(&core).and(core.t()).and(&self.direct).and(crossed);
-                mixed.map_collect(|a, b, direct, crossed| a * direct + b * crossed).dot(right)
-                    + rotated * ratios
-            }
-        };
-        tidy(
-            self.left.t().dot(&response).mapv(|entry| f64::from(entry) * size),
-            self.rectangular.is_none(),
-        )
+    pub fn apply(&self, change: &Array2<f64>) -> Array2<f64> {
+        let Self { left, direct, rectangular } = self;
+        in_single(change, 1.0, |change| {
+            let rotated = multiply(&left.kept, &change);
+            let Some(Rectangular { right, crossed, ratios }) = rectangular else {
+                let half = multiply(&(multiply(&rotated, &left.columns) * direct), &left.rows);
+                let mut response = multiply(&left.kept.t(), &half);
+                linalg::add_product(&mut response, 1.0, &half.t(), &left.kept);
+                return response;
+            };
+            let rows = multiply(&rotated, &right.columns);
+            let columns = multiply(&multiply(&right.kept, &change.t()), &left.columns);
+            let mixed = |own: &Array2<f32>, other: &Array2<f32>| {
+                let all = Zip::from(own).and(other).and(direct).and(crossed);
+                all.map_collect(|own, other, direct, crossed| own * direct + other * crossed)
+            };
+            let mut top = rotated * ratios;
+            linalg::add_product(
+                &mut top,
+                1.0,
+                &(mixed(&rows, &columns) - &rows * ratios),
+                &right.rows,
+            );
+            let mut response = multiply(&left.kept.t(), &top);
+            let side = multiply(&mixed(&columns, &rows), &left.rows);
+            linalg::add_product(&mut response, 1.0, &side.t(), &right.kept);
+            response
+        })
     }
-}
-
-/// Puts a product in row-major order, and restores the symmetry that rounding has broken.
-fn tidy(product: Array2<f64>, symmetric: bool) -> Array2<f64> {
-    let mut product = linalg::row_major(product);
-    if symmetric {
-        linalg::mirror(&mut product);
-    }
-    product
 }
 
 /// The singular values, in no particular order.

@@ -1,5 +1,7 @@
 //! The extension module `quantensor._core`: conversions only, and no numerics.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod arrays;
 mod fit;
 mod model;

@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::observations::check_finite;
+use crate::observations::checked_map;
 use crate::{Loss, prox, tensor};
 
 type In<'py> = PyReadonlyArrayDyn<'py, f64>;
@@ -28,10 +28,12 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 fn matrix<'a>(name: &str, array: &'a In) -> PyResult<ArrayView2<'a, f64>> {
-    let view = array.as_array();
-    let error =
-        PyValueError::new_err(format!("{name} must be a matrix, got shape {:?}", view.shape()));
-    view.into_dimensionality().map_err(|_| error)
+    array.as_array().into_dimensionality().map_err(|_| {
+        PyValueError::new_err(format!(
+            "{name} must be a matrix, got shape {:?}",
+            array.as_array().shape()
+        ))
+    })
 }
 
 fn mode(mode: isize) -> PyResult<usize> {
@@ -53,9 +55,8 @@ fn map_residuals(
     quantile: Option<f64>,
     map: impl Fn(Loss, f64) -> f64,
 ) -> crate::Result<ArrayD<f64>> {
-    check_finite("residuals", residuals.view())?;
     let loss = loss(quantile)?;
-    Ok(residuals.mapv(|residual| map(loss, residual)))
+    checked_map("residuals", residuals, move |residual| map(loss, residual))
 }
 
 #[pyfunction]

@@ -6,11 +6,15 @@ mod incremental;
 mod interior;
 mod pooling;
 mod simplex;
+mod smoothed;
 mod splitting;
 
 pub use incremental::Incremental;
 
 use self::cost::Plan;
+use ndarray::Array1;
+
+use self::smoothed::Smoothed;
 use self::splitting::Splitting;
 use crate::error::Result;
 use crate::linalg::vector::max_abs;
@@ -21,6 +25,8 @@ use crate::problem::{Problem, Solution, Stop};
 #[derive(Default)]
 pub struct Solver {
     splitting: Option<Splitting>,
+    smoothed: Option<Smoothed>,
+    leverages: Option<Array1<f64>>,
     /// The weighted length of the design's longest column.
     longest_column: Option<f64>,
     /// Set for a problem that has been pooled already, and gains nothing from pooling again.
@@ -42,13 +48,17 @@ impl Solver {
         }
         let plan = Plan::new(&problem, &stop, self.pooled);
         let stop = Stop { tol: if plan.exact { simplex::EXACT } else { stop.tol }, ..stop };
-        if let Some(size) = plan.sample_size {
-            return solve_from_sample(problem, size, stop);
+        let free = problem.penalty.free_coordinates();
+        if let Some(rows) = plan.pooled_rows.filter(|_| free.len() == problem.design.dim().1) {
+            start.primal = warm.map_or(start.primal, |warm| warm.primal.clone());
+            let smoothed = self.smoothed.get_or_insert_with(|| Smoothed::new(&problem));
+            smoothed.approach(&problem, &mut start.primal, rows, stop.control)?;
+            return self.pool(problem, &start, rows, stop, solve_pooled);
         }
-        let (free, fresh) = (problem.penalty.free_coordinates(), || Self {
-            pooled: plan.pooled_rows.is_none(),
-            ..Self::default()
-        });
+        if let Some(size) = plan.sample_size {
+            return self.solve_from_sample(problem, size, stop);
+        }
+        let fresh = || Self { pooled: plan.pooled_rows.is_none(), ..Self::default() };
         if free.len() < problem.design.dim().1 && self.is_barely_penalised(&problem) {
             let solution =
                 free::ignoring_penalty(problem, |problem| fresh().solve(problem, None, stop))?;
@@ -99,7 +109,7 @@ impl Solver {
             start = self.split(problem, &start, pilot)?;
         }
         then(start, stop, |start, stop| match plan.pooled_rows {
-            Some(rows) => pooling::solve(problem, start, rows, stop, finisher),
+            Some(rows) => self.pool(problem, start, rows, stop, finisher),
             None => finisher(problem, start, stop),
         })
     }
@@ -124,21 +134,36 @@ impl Solver {
         };
         splitting.solve(problem, start, stop)
     }
+
+    fn pool(
+        &mut self,
+        problem: Problem,
+        start: &Solution,
+        rows: usize,
+        stop: Stop,
+        method: impl pooling::Method,
+    ) -> Result<Solution> {
+        let leverages = self.leverages.get_or_insert_with(|| pooling::leverages(&problem));
+        pooling::solve(problem, leverages, start, rows, stop, method)
+    }
+
+    /// For very tall data, even splitting reads too much. A fit to a sample then says which rows to
+    /// pool.
+    fn solve_from_sample(&mut self, problem: Problem, size: usize, stop: Stop) -> Result<Solution> {
+        let half = Stop { max_iter: stop.max_iter.div_ceil(2), ..stop };
+        let mut pilot = pooling::fit_sample(
+            problem,
+            size,
+            half,
+            |sample: Problem, _: &Solution, stop: Stop| Solver::default().solve(sample, None, stop),
+        )?;
+        pilot.iterations = pilot.iterations.min(stop.max_iter - 1);
+        then(pilot, stop, |pilot, stop| self.pool(problem, pilot, size, stop, solve_pooled))
+    }
 }
 
-/// For very tall data, even splitting reads too much. A fit to a sample then says which rows to
-/// pool.
-fn solve_from_sample(problem: Problem, size: usize, stop: Stop) -> Result<Solution> {
-    let half = Stop { max_iter: stop.max_iter.div_ceil(2), ..stop };
-    let mut pilot =
-        pooling::fit_sample(problem, size, half, |sample: Problem, _: &Solution, stop: Stop| {
-            Solver::default().solve(sample, None, stop)
-        })?;
-    pilot.iterations = pilot.iterations.min(stop.max_iter - 1);
-    let finisher = |problem: Problem, start: &Solution, stop: Stop| {
-        Solver { pooled: true, ..Solver::default() }.solve(problem, Some(start), stop)
-    };
-    then(pilot, stop, |pilot, stop| pooling::solve(problem, pilot, size, stop, finisher))
+fn solve_pooled(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
+    Solver { pooled: true, ..Solver::default() }.solve(problem, Some(start), stop)
 }
 
 /// Goes on from `first` with another method, if any iterations are left.

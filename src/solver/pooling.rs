@@ -5,14 +5,19 @@
 //! their residuals share a sign. So the pooled problem's bound holds for the whole problem, and
 //! its optimum is the whole problem's once no pooled row has crossed (Portnoy and Koenker, 1997).
 
-use ndarray::{Array1, Axis, Zip, concatenate, s};
+use std::borrow::Cow;
+
+use ndarray::{Array1, Axis, Zip, s};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use crate::basis::Basis;
 use crate::design::Design;
 use crate::error::{Result, reserve};
-use crate::linalg::{self, product};
+use crate::linalg::{
+    self,
+    vector::{max_abs, size_at},
+};
 use crate::problem::{Dual, Primal, Problem, Response, Solution, Stop};
 
 /// A method for the smaller problems, given a start.
@@ -22,17 +27,17 @@ impl<F: Fn(Problem, &Solution, Stop) -> Result<Solution>> Method for F {}
 /// Solves on about `wanted` rows, then on more and more, until the whole gap is within `stop.tol`.
 pub fn solve(
     problem: Problem,
+    leverages: &Array1<f64>,
     start: &Solution,
     mut wanted: usize,
     stop: Stop,
     method: impl Method,
 ) -> Result<Solution> {
-    let leverages = leverages(&problem);
-    let (mut anchor, mut spent) = (start.clone(), 0);
+    let (mut anchor, mut spent) = (Cow::Borrowed(start), 0);
     let mut kept = vec![false; leverages.len()];
     while 2 * wanted < kept.len() {
-        let distances = anchor.primal.residuals.abs() / &leverages;
-        let radius = *distances.to_vec().select_nth_unstable_by(wanted, f64::total_cmp).1;
+        let distances = anchor.primal.residuals.abs() / leverages;
+        let radius = size_at(&distances, wanted as f64 / kept.len() as f64);
         kept.iter_mut().zip(&distances).for_each(|(kept, &distance)| *kept |= distance <= radius);
 
         let mut found = Reduced::pooled(&problem, &kept, &anchor.primal)?.solve(
@@ -53,7 +58,7 @@ pub fn solve(
         // A few crossings mean that this fit is close; many, that too few rows held it in place.
         if 4 * crossed.len() <= wanted {
             crossed.into_iter().for_each(|i| kept[i] = true);
-            (anchor, wanted) = (found, wanted + wanted / 8);
+            (anchor, wanted) = (Cow::Owned(found), wanted + wanted / 8);
         } else {
             wanted *= 2;
         }
@@ -81,7 +86,7 @@ pub fn fit_sample(
 }
 
 /// Roughly how far each fitted value moves when the unknowns do.
-fn leverages(problem: &Problem) -> Array1<f64> {
+pub fn leverages(problem: &Problem) -> Array1<f64> {
     let mut squares = problem.design.row_norms().pow2();
     squares *= problem.design.dim().1 as f64
         / squares.dot(&problem.response.weights).max(f64::MIN_POSITIVE);
@@ -117,8 +122,11 @@ impl Reduced {
         let pools =
             [false, true].map(pool).into_iter().filter(|members| members.sum() > 0.0).collect();
         // One outlier would otherwise make an outlier of its whole pool.
-        let tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised)
-            + anchor.residuals.mapv(|r| response.pulled_in(loss, r));
+        let mut tamed_y = response.y.clone();
+        if max_abs(&anchor.residuals) > response.pulled_in(loss, f64::INFINITY) {
+            tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised);
+            tamed_y.zip_mut_with(&anchor.residuals, |y, &r| *y += response.pulled_in(loss, r));
+        }
         Self::new(problem, (0..kept.len()).filter(|&i| kept[i]).collect(), pools, &tamed_y)
     }
 
@@ -129,7 +137,7 @@ impl Reduced {
         mut pools: Vec<Array1<f64>>,
         pooled_y: &Array1<f64>,
     ) -> Result<Self> {
-        let Problem { design, basis, response, .. } = *problem;
+        let Problem { design, response, .. } = *problem;
         reserve(
             4.0 * rows.len() as f64 * problem.dim().1 as f64,
             "the rows near the fit",
@@ -140,14 +148,9 @@ impl Reduced {
             [&response.y, &response.weights].map(|v| v.select(Axis(0), &rows).to_vec());
         for shares in &mut pools {
             weights.push(shares.sum());
-            *shares /= shares.sum();
+            *shares *= weights[weights.len() - 1].recip();
             y.push(pooled_y.dot(shares));
-            let mean = concatenate![
-                Axis(0),
-                design.adjoint(shares),
-                product(basis.vectors.view(), shares)
-            ];
-            matrix.push_row(mean.view()).expect("one entry for each unknown");
+            matrix.push_row(problem.adjoint(shares).view()).expect("one entry for each unknown");
         }
         let weights = Array1::from(weights);
         let response =
@@ -188,7 +191,12 @@ impl Reduced {
             self.basis.coordinates(&unpenalised_fit, &self.response.weights),
         );
         let residuals = &self.response.y - problem.fitted(&coef, &unpenalised);
-        let dual = Dual { slopes: self.restrict(&start.dual.slopes), ..start.dual.as_guide() };
+        let dual = Dual {
+            slopes: self.restrict(&start.dual.slopes),
+            gradient: start.dual.gradient.clone(),
+            multipliers: start.dual.multipliers.clone(),
+            conjugate: f64::INFINITY,
+        };
         let warm = Solution {
             primal: Primal { coef, unpenalised, residuals, ..start.primal },
             dual,

@@ -1,7 +1,6 @@
 //! The convex problem in one factor, with the others held: a regression with a lasso and a fused
 //! lasso.
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
 
 use crate::basis::Basis;
@@ -53,15 +52,9 @@ impl Block {
     ) -> Result<()> {
         let Regression { loss, basis, response } = regression;
         let (size, weights) = (self.values.len(), &response.weights);
-        let overlap = self.features.dot(&(&basis.vectors * weights).t());
+        let overlap = linalg::multiply(&self.features, &(&basis.vectors * weights).t());
         let mut columns = linalg::row_major(concatenate![Axis(0), self.features, basis.vectors]);
-        general_mat_mul(
-            -1.0,
-            &overlap,
-            &basis.vectors,
-            1.0,
-            &mut columns.slice_mut(s![..size, ..]),
-        );
+        linalg::add_product(&mut columns.slice_mut(s![..size, ..]), -1.0, &overlap, &basis.vectors);
         // A feature that the unpenalised columns explain leaves only rounding, which must not be
         // fitted.
         for (mut column, feature) in columns.outer_iter_mut().zip(self.features.outer_iter()) {

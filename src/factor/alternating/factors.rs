@@ -1,6 +1,5 @@
 //! A coefficient in CP or Tucker form, and the block that each of its parts gives.
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
 use serde::{Deserialize, Serialize};
 
@@ -157,33 +156,26 @@ impl Factors {
         let ((size, rank), after) =
             (self.factors[mode].dim(), data.shape()[mode + 1..].iter().product::<usize>());
         let (mut features, mut buffer) = (Array2::zeros((data.len(), rank * size)), Vec::new());
-        control.check()?;
-        for (position, row) in flat_mut(&mut features).chunks_mut(rank * size).enumerate() {
-            let (entries, mut target) = (
-                data.peek(position..position + 1, &mut buffer),
-                ArrayViewMut2::from_shape((rank, size), row).expect("one row"),
-            );
-            if after == 1 {
-                general_mat_mul(
-                    1.0,
-                    &rest,
-                    &ArrayView2::from_shape((rest.ncols(), size), entries)
-                        .expect("one observation"),
-                    0.0,
-                    &mut target,
-                );
-                continue;
-            }
-            for (slab, weights) in
-                entries.chunks(size * after).zip(rest.axis_chunks_iter(Axis(1), after))
+        for positions in data.stretches(0..data.len()) {
+            control.check()?;
+            let rows =
+                flat_mut(&mut features)[positions.start * rank * size..].chunks_mut(rank * size);
+            for (entries, row) in
+                data.peek(positions, &mut buffer).chunks(rest.ncols() * size).zip(rows)
             {
-                general_mat_mul(
-                    1.0,
-                    &weights,
-                    &ArrayView2::from_shape((size, after), slab).expect("one slab").t(),
-                    1.0,
-                    &mut target,
-                );
+                let mut target = ArrayViewMut2::from_shape((rank, size), row).expect("one row");
+                if after == 1 {
+                    let slab = ArrayView2::from_shape((rest.ncols(), size), entries)
+                        .expect("one observation");
+                    linalg::set_product(&mut target, &rest, &slab);
+                    continue;
+                }
+                for (slab, weights) in
+                    entries.chunks(size * after).zip(rest.axis_chunks_iter(Axis(1), after))
+                {
+                    let slab = ArrayView2::from_shape((size, after), slab).expect("one slab");
+                    linalg::add_product(&mut target, 1.0, &weights, &slab.t());
+                }
             }
         }
         Ok(features.t().as_standard_layout().into_owned())

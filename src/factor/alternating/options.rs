@@ -1,12 +1,12 @@
 //! The user's options for CP and Tucker regression, and the penalties that a search tries.
 
-use ndarray::{Array1, ArrayD};
+use ndarray::{Array1, ArrayD, s};
 
 use super::factors::{Decomposition, Penalties};
 use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::factor::fit::Ranks;
-use crate::linalg::vector::{flat_mut, weighted_quantile};
+use crate::linalg::vector::weighted_quantile;
 use crate::loss::Loss;
 use crate::problem::Response;
 
@@ -107,14 +107,15 @@ impl Options {
 
 /// The root of the mean variance of the entries of `X`.
 fn entry_deviation(data: &Data) -> Result<f64> {
-    let [mut first, mut entries, mut mean] = [(); 3].map(|()| Array1::zeros(data.entries()));
-    let mut squares = 0.0;
-    data.read(0, flat_mut(&mut first))?;
-    for (position, weight) in data.weights().into_iter().enumerate() {
-        data.read(position, flat_mut(&mut entries))?;
-        entries -= &first;
-        mean.scaled_add(weight, &entries);
-        squares += weight * entries.dot(&entries);
-    }
+    let (first, weights) =
+        (Array1::from(data.peek(0..1, &mut Vec::new()).to_vec()), data.weights());
+    let (mut mean, mut squares) = (Array1::<f64>::zeros(data.entries()), 0.0);
+    data.for_each_chunk(|start, chunk| {
+        for (row, &weight) in (&chunk - &first).rows().into_iter().zip(weights.slice(s![start..])) {
+            mean.scaled_add(weight, &row);
+            squares += weight * row.dot(&row);
+        }
+        Ok(())
+    })?;
     Ok(((squares - mean.dot(&mean)).max(0.0) / data.entries() as f64).sqrt())
 }

@@ -10,12 +10,12 @@ use ndarray::{Array1, Array2, Axis, concatenate, s};
 use super::barrier::{Barrier, Lengths, Target, centred_slacks};
 use crate::error::{Error, Result};
 use crate::linalg::vector::scale_rows;
-use crate::linalg::{self, Cholesky};
+use crate::linalg::{self, Cholesky, multiply};
 use crate::penalty::matrix::MatrixNorm;
 
 /// `a m aᵀ`, exactly symmetric.
 fn congruence(a: &Array2<f64>, m: &Array2<f64>) -> Array2<f64> {
-    let product = a.dot(m).dot(&a.t());
+    let product = multiply(&multiply(a, m), &a.t());
     (&product + &product.t()) / 2.0
 }
 
@@ -213,9 +213,8 @@ impl Barrier for Cone {
                 .as_standard_layout()
                 .into_owned();
             for cell in same_row {
-                let block = (&left
-                    * &concatenate![Axis(0), frame.row(cell.column), frame.row(cell.column)])
-                    .dot(&right);
+                let twice = concatenate![Axis(0), frame.row(cell.column), frame.row(cell.column)];
+                let block = multiply(&(&left * &twice), &right);
                 for (distance, other) in self.cells[position..].iter().enumerate() {
                     // The sum runs over ordered pairs, and only the upper triangle is kept.
                     let both_orders = distance > 0 && other.unknown == cell.unknown;

@@ -1,32 +1,21 @@
 //! The residuals and the lasso's coordinates, as linear maps of the unknowns `(θ, γ)`.
 
-use ndarray::{Array1, Array2, Axis, concatenate, s};
+use ndarray::{Array1, Array2};
 
 use super::interval::LinearMap;
-use crate::linalg::product;
 use crate::problem::Problem;
-
-/// Splits the unknowns into `θ` and `γ`.
-pub fn split(problem: &Problem, unknowns: &Array1<f64>) -> (Array1<f64>, Array1<f64>) {
-    let coordinates = problem.design.dim().1;
-    (unknowns.slice(s![..coordinates]).to_owned(), unknowns.slice(s![coordinates..]).to_owned())
-}
 
 /// The residuals less `y`.
 pub struct Residuals<'a>(pub Problem<'a>);
 
 impl LinearMap for Residuals<'_> {
     fn forward(&self, unknowns: &Array1<f64>) -> Array1<f64> {
-        let (coef, unpenalised) = split(&self.0, unknowns);
+        let (coef, unpenalised) = self.0.split(unknowns);
         -self.0.fitted(&coef, &unpenalised)
     }
 
     fn adjoint(&self, values: &Array1<f64>) -> Array1<f64> {
-        -concatenate![
-            Axis(0),
-            self.0.design.adjoint(values),
-            product(self.0.basis.vectors.view(), values)
-        ]
+        -self.0.adjoint(values)
     }
 
     fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {

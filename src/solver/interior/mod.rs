@@ -13,7 +13,7 @@ use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
 use self::barrier::{Barrier, Lengths, Target};
 use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
-use self::maps::{Residuals, Selection, split};
+use self::maps::{Residuals, Selection};
 use crate::error::{Error, Result, reserve};
 use crate::linalg::Cholesky;
 use crate::loss::Loss;
@@ -198,8 +198,8 @@ impl<'a> Iterate<'a> {
     /// which gives them, and the rank.
     fn candidate(&self, sharpen: bool) -> Result<(Primal, Dual)> {
         let Problem { penalty, response, .. } = self.problem;
-        let (coef, unpenalised) = split(&self.problem, &self.unknowns);
-        let lasso_duals = split(&self.problem, &self.lasso.map.adjoint(&self.lasso.duals())).0;
+        let (coef, unpenalised) = self.problem.split(&self.unknowns);
+        let lasso_duals = self.problem.split(&self.lasso.map.adjoint(&self.lasso.duals())).0;
         let sparse = Zip::from(&coef)
             .and(&lasso_duals)
             .and(&penalty.entrywise.l1)

@@ -40,7 +40,7 @@ impl Edges {
             })
         };
         let inverse = linalg::inverse(block(&basic))?;
-        let responses = linalg::row_major(-block(&held).dot(&inverse));
+        let responses = -linalg::multiply(&block(&held), &inverse);
 
         let stride = width.min(observations + 1).max(1);
         let mut directions = vec![0.0; width * stride];
@@ -95,7 +95,7 @@ impl Edges {
 }
 
 /// Updates and prices each edge while it is in cache.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>) {
     let size = edges.basic.len();
     let gather = |basic: &[usize], v: &[f64]| basic.iter().map(|&j| v[j]).collect::<Vec<f64>>();

@@ -166,8 +166,8 @@ impl<'a> Vertex<'a> {
             self.set_sign(j, if self.coef[j] == 0.0 { sign } else { self.coef[j].signum() });
         }
         let fitted_change = combine(&self.programme.columns, &change);
-        let mut kinks =
-            self.kinks(&change, &fitted_change, SMALLEST_PIVOT * self.edges.lengths[edge].sqrt());
+        let smallest = SMALLEST_PIVOT * self.edges.lengths[edge].sqrt();
+        let mut kinks = self.kinks(&change, &fitted_change, smallest, -slope);
         let Some(passed) = passed_kinks(&mut kinks, -slope) else {
             return false;
         };
@@ -203,28 +203,43 @@ impl<'a> Vertex<'a> {
         true
     }
 
-    /// The residuals and the penalised coefficients that are heading for zero.
+    /// The nearest of the residuals and penalised coefficients that are heading for zero: enough to
+    /// raise the slope by `needed`, or else all of them.
     fn kinks(
         &self,
         change: &[(usize, f64)],
         fitted_change: &Array1<f64>,
         smallest: f64,
+        needed: f64,
     ) -> Vec<Kink> {
         let Programme { l1, weights, .. } = self.programme;
-        let mut kinks = Vec::with_capacity(weights.len() / 2 + change.len());
-        for (i, (&speed, &dual)) in flat(fitted_change).iter().zip(flat(&self.duals)).enumerate() {
-            if speed * dual > smallest * dual.abs() {
-                let distance = (self.residuals[i] / speed).max(0.0);
-                kinks.push(Kink { distance, rise: weights[i] * speed.abs(), pin: Pin::Row(i) });
+        let (distances, mut reach) =
+            row_distances(flat(&self.residuals), flat(fitted_change), flat(&self.duals), smallest);
+        loop {
+            let rows = distances.iter().enumerate().filter(|&(_, &distance)| distance <= reach);
+            let mut kinks = Vec::with_capacity(128);
+            kinks.extend(rows.map(|(i, &distance)| Kink {
+                distance,
+                rise: weights[i] * fitted_change[i].abs(),
+                pin: Pin::Row(i),
+            }));
+            for &(j, speed) in change {
+                let distance = (-self.coef[j] / speed).max(0.0);
+                if distance <= reach && l1[j] > 0.0 && -speed * self.signs[j] > smallest {
+                    kinks.push(Kink {
+                        distance,
+                        rise: 2.0 * l1[j] * speed.abs(),
+                        pin: Pin::Column(j),
+                    });
+                }
             }
+            let rise: f64 = kinks.iter().map(|kink| kink.rise).sum();
+            if (rise >= needed && !kinks.is_empty()) || reach == f64::MAX {
+                return kinks;
+            }
+            let farther = reach * (2.0 * needed / rise).max(4.0);
+            reach = if farther > reach { farther.min(f64::MAX) } else { f64::MAX };
         }
-        for &(j, speed) in
-            change.iter().filter(|&&(j, speed)| l1[j] > 0.0 && -speed * self.signs[j] > smallest)
-        {
-            let distance = (-self.coef[j] / speed).max(0.0);
-            kinks.push(Kink { distance, rise: 2.0 * l1[j] * speed.abs(), pin: Pin::Column(j) });
-        }
-        kinks
     }
 
     fn set_dual(&mut self, row: usize, dual: f64) {
@@ -238,8 +253,32 @@ impl<'a> Vertex<'a> {
     }
 }
 
+/// How far each residual is from zero along the edge, or infinity if it is not heading there; and a
+/// finite distance within which lie a few dozen of them.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
+fn row_distances(
+    residuals: &[f64],
+    speeds: &[f64],
+    duals: &[f64],
+    smallest: f64,
+) -> (Vec<f64>, f64) {
+    let mut distances = vec![0.0; residuals.len()];
+    for (((distance, residual), speed), dual) in
+        distances.iter_mut().zip(residuals).zip(speeds).zip(duals)
+    {
+        let heading = speed * dual > smallest * dual.abs();
+        *distance = if heading { (residual / speed).max(0.0) } else { f64::INFINITY };
+    }
+    let mut nearest = [f64::MAX; 8];
+    for lanes in distances.as_chunks::<8>().0 {
+        nearest =
+            std::array::from_fn(|k| if lanes[k] < nearest[k] { lanes[k] } else { nearest[k] });
+    }
+    (distances, nearest.into_iter().fold(0.0, f64::max))
+}
+
 /// `Σ factor · columns[j]`.
-#[multiversion::multiversion(targets = "simd")]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn combine(columns: &Array2<f64>, factors: &[(usize, f64)]) -> Array1<f64> {
     let mut total = Array1::zeros(columns.ncols());
     let (sums, length) = (flat_mut(&mut total), columns.ncols());

@@ -144,18 +144,28 @@ impl<'a> Iterate<'a> {
 
     /// The copies' squared disagreement, which has the objective's units, over the objective.
     pub fn unrest(&self) -> f64 {
-        let Problem { response, loss, .. } = self.problem;
+        let response = self.problem.response;
         let penalties =
             self.norms.iter().map(|(copy, _)| copy.rho * norm(&copy.error).powi(2)).sum::<f64>();
         let disagreement = self.rows.rho * self.rows.error.pow2().dot(&response.weights)
             + self.entries.rho * norm(&self.entries.error).powi(2)
             + penalties;
-        let residuals =
-            (&response.y - &self.fitted).mapv_into(|residual| response.pulled_in(loss, residual));
-        disagreement
-            / (loss.mean(&residuals, &response.weights)
-                + self.estimated_penalty()
-                + loss.value(1e-9 * response.spread))
+        disagreement / self.estimated_objective(&response.y - &self.fitted)
+    }
+
+    /// How much more `primal` loses than the consensus does, over the objective.
+    pub fn added_loss(&self, primal: &Primal) -> f64 {
+        let consensus = self.estimated_objective(&self.problem.response.y - &self.fitted);
+        self.estimated_objective(primal.residuals.clone()) / consensus - 1.0
+    }
+
+    /// With outliers pulled in, and never zero.
+    fn estimated_objective(&self, mut residuals: Array1<f64>) -> f64 {
+        let Problem { response, loss, .. } = self.problem;
+        residuals.mapv_inplace(|residual| response.pulled_in(loss, residual));
+        loss.mean(&residuals, &response.weights)
+            + self.estimated_penalty().max(0.0)
+            + loss.value(1e-9 * response.spread)
     }
 
     /// The terms' subgradients, as they are. They need not balance, so this is no bound, but its

@@ -18,6 +18,10 @@ use crate::problem::{Problem, Solution, Stop};
 
 /// A fit lies roughly this many times its copies' disagreement above the optimum.
 const EXCESS_PER_UNREST: f64 = 40.0;
+/// The exact zeros of a rough fit may add this many tolerances to its loss.
+const SHARPENING: f64 = 3.0;
+/// No penalty's copy weighs less than this share of the heaviest.
+const LIGHTEST: f64 = 0.01;
 /// The fit's share of the gap, where it is not measured.
 const USUAL_PRIMAL_SHARE: f64 = 0.1;
 /// The factorisation is renewed once the step sizes ask for a ridge this many times larger or
@@ -84,14 +88,17 @@ impl Splitting {
             stop.control.check()?;
             iterate.shrink(false)?;
             iterations += 1;
-            if iterations >= stop.max_iter
-                || (iterations % 3 == 0 && EXCESS_PER_UNREST * iterate.unrest() <= stop.tol)
-            {
-                return Ok(Solution {
-                    primal: iterate.primal(false)?,
-                    dual: iterate.subgradients().as_guide(),
-                    iterations,
-                });
+            let last = iterations >= stop.max_iter;
+            if last || (iterations % 3 == 0 && EXCESS_PER_UNREST * iterate.unrest() <= stop.tol) {
+                // A copy of slight weight can be far from the consensus without causing unrest.
+                let primal = iterate.primal(false)?;
+                if last || iterate.added_loss(&primal) <= SHARPENING * stop.tol {
+                    return Ok(Solution {
+                        primal,
+                        dual: iterate.subgradients().as_guide(),
+                        iterations,
+                    });
+                }
             }
             let review = (iterations == next_review).then_some(USUAL_PRIMAL_SHARE);
             self.advance(&problem, &mut iterate, review)?;
@@ -128,6 +135,8 @@ impl Splitting {
 
     /// Takes on `rhos` as nearly as the factorisation allows, and renews it only when far off.
     fn adopt(&mut self, problem: &Problem, mut rhos: Rhos) -> Result<()> {
+        let least = LIGHTEST * rhos[1..].iter().copied().fold(0.0, f64::max);
+        rhos[1..].iter_mut().for_each(|rho| *rho = rho.max(least));
         if problem.penalty.entrywise.is_zero() && rhos.len() > 2 {
             rhos[1] = 1e-9 * rhos[2];
         }

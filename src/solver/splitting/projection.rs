@@ -3,17 +3,18 @@
 //! It acts on the iterate's *change*, so single precision is enough: its rounding error shrinks
 //! with that change.
 
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, Axis, s};
 
 use crate::design::Design;
 use crate::error::{Error, Result, reserve};
-use crate::linalg::vector::max_abs;
-use crate::linalg::{self, Cholesky};
+use crate::linalg::vector::{in_single, measured_map};
+use crate::linalg::{self, Cholesky, Real};
 use crate::problem::Problem;
 
 /// The smallest shift, over the Gram matrix's trace, that single precision can bear.
 const SMALLEST_SHIFT: f64 = 1e-10;
+/// From this shift on, even the factorisation can be in single precision.
+const SAFE_SHIFT: f64 = 1e-5;
 
 pub struct Projection {
     /// The design over the root of `trace`.
@@ -29,17 +30,6 @@ pub struct Projection {
     factor: Cholesky<f32>,
 }
 
-/// Applies a linear map that works in single precision, whatever the size of `v`.
-fn in_single(
-    v: &Array1<f64>,
-    factor: f64,
-    map: impl FnOnce(Array1<f32>) -> Array1<f32>,
-) -> Array1<f64> {
-    let size = max_abs(v).max(f64::MIN_POSITIVE);
-    let (down, up) = (size.recip(), size * factor);
-    map(v.mapv(|entry| (entry * down) as f32)).mapv(|entry| f64::from(entry) * up)
-}
-
 impl Projection {
     pub fn new(problem: &Problem) -> Result<Self> {
         let (observations, coordinates) = problem.design.dim();
@@ -50,7 +40,7 @@ impl Projection {
             if wide { row_gram(problem, &root_weights) } else { column_gram(problem) };
         let trace = if trace > 0.0 { trace } else { 1.0 };
         gram /= trace;
-        let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise").single();
+        let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise");
         let single = problem.design.single(trace.sqrt().recip());
         Ok(Self { single, gram, wide, trace, root_weights, shift: 0.0, factor })
     }
@@ -68,11 +58,12 @@ impl Projection {
     /// Sets the ridge to `shift`, or to the nearest that is safe.
     pub fn factorise(&mut self, shift: f64) -> Result<()> {
         let relative = (shift / self.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
-        let mut shifted = self.gram.clone();
-        shifted.diag_mut().mapv_inplace(|entry| entry + relative);
-        let factor =
-            Cholesky::new(shifted).ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
-        (self.shift, self.factor) = (relative * self.trace, factor.single());
+        let factor = match relative >= SAFE_SHIFT {
+            true => shifted_factor(&self.gram, relative),
+            false => shifted_factor::<f64>(&self.gram, relative).map(|factor| factor.single()),
+        };
+        self.factor = factor.ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
+        self.shift = relative * self.trace;
         Ok(())
     }
 
@@ -100,16 +91,22 @@ impl Projection {
     }
 }
 
+fn shifted_factor<T: Real>(gram: &Array2<f64>, shift: f64) -> Option<Cholesky<T>> {
+    let mut shifted = measured_map(gram, T::of).0;
+    shifted.diag_mut().mapv_inplace(|entry| entry + T::of(shift));
+    Cholesky::new(shifted)
+}
+
 fn row_gram(problem: &Problem, root_weights: &Array1<f64>) -> (Array2<f64>, f64) {
     let mut gram =
         problem.design.row_gram() * root_weights * root_weights.view().insert_axis(Axis(1));
     let trace = gram.diag().sum();
     // (I − QᵀQ) K (I − QᵀQ) = K − QᵀC − CᵀQ, where C = Q K − (Q K Qᵀ) Q / 2.
     let basis = &problem.basis.vectors * root_weights;
-    let mut cross = basis.dot(&gram);
+    let mut cross = linalg::multiply(&basis, &gram);
     cross -= &(cross.dot(&basis.t()).dot(&basis) / 2.0);
-    general_mat_mul(-1.0, &basis.t(), &cross, 1.0, &mut gram);
-    general_mat_mul(-1.0, &cross.t(), &basis, 1.0, &mut gram);
+    linalg::add_product(&mut gram, -1.0, &basis.t(), &cross);
+    linalg::add_product(&mut gram, -1.0, &cross.t(), &basis);
     (linalg::row_major(gram), trace)
 }
 
@@ -122,6 +119,6 @@ fn column_gram(problem: &Problem) -> (Array2<f64>, f64) {
     problem.add_column_gram(&mut whole, &problem.response.weights);
     let mut gram = whole.slice(s![..coordinates, ..coordinates]).to_owned();
     let (trace, cross) = (gram.diag().sum(), whole.slice(s![..coordinates, coordinates..]));
-    general_mat_mul(-1.0, &cross, &cross.t(), 1.0, &mut gram);
+    linalg::add_product(&mut gram, -1.0, &cross, &cross.t());
     (gram, trace)
 }

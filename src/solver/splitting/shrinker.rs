@@ -36,7 +36,7 @@ impl Tangent {
             (self.derivative, self.step) = (self.spectrum.derivative(), step);
         }
         self.uses += 1.0;
-        self.derivative.apply(v - &self.input) + &self.output
+        self.derivative.apply(&(v - &self.input)) + &self.output
     }
 }
 

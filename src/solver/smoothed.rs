@@ -1,0 +1,126 @@
+//! A start for tall problems with no penalty: Newton's method on the check loss with its kink
+//! rounded off. Only the rows within the rounding have curvature, so an iteration costs little more
+//! than two products with the design.
+
+use ndarray::{Array1, Array2, Zip};
+
+use crate::control::Control;
+use crate::error::Result;
+use crate::linalg::{
+    Cholesky,
+    vector::{max_abs, size_at},
+};
+use crate::problem::{Primal, Problem};
+
+const MAX_ITERATIONS: usize = 12;
+/// The rounding holds this many times the rows that pooling will keep.
+const WIDTH: usize = 3;
+/// Every row lends this share of the average curvature, for directions that the near rows miss.
+const BACKGROUND: f64 = 0.02;
+/// It stops after a step that is this share of the rounding.
+const SETTLED: f64 = 0.5;
+
+/// What the starts for all levels share.
+pub struct Smoothed {
+    gram: Array2<f64>,
+}
+
+impl Smoothed {
+    pub fn new(problem: &Problem) -> Self {
+        let mut gram = Array2::zeros([problem.dim().1; 2]);
+        problem.add_column_gram(&mut gram, &problem.response.weights);
+        Self { gram }
+    }
+
+    /// Moves `fit` until about `rows` rows lie between it and the optimum.
+    pub fn approach(
+        &self,
+        problem: &Problem,
+        fit: &mut Primal,
+        rows: usize,
+        control: &Control,
+    ) -> Result<()> {
+        let (weights, level) = (&problem.response.weights, problem.loss.level());
+        let share = (WIDTH as f64 * rows as f64 / weights.len() as f64).min(0.5);
+        let mut moved = size_at(&fit.residuals, 0.5);
+        for _ in 0..MAX_ITERATIONS {
+            control.check()?;
+            let narrowest = size_at(&fit.residuals, share).max(1e-4 * problem.response.spread);
+            let width = narrowest.max(moved);
+            let slope =
+                move |residual: f64| (residual * (0.5 / width)).max(-0.5).min(0.5) + (level - 0.5);
+            let duals = Zip::from(&fit.residuals).and(weights).map_collect(|&r, w| w * slope(r));
+            let Some(factor) = self.curvature(problem, &fit.residuals, width, WIDTH * rows) else {
+                break;
+            };
+            let (coef, unpenalised) = problem.split(&factor.solve(problem.adjoint(&duals)));
+            let change = problem.fitted(&coef, &unpenalised);
+
+            let descent = |length: f64| {
+                let rows = Zip::from(&fit.residuals).and(&change).and(weights);
+                rows.map_collect(|r, change, w| w * slope(r - length * change)).dot(&change)
+            };
+            let length = step_length(duals.dot(&change), descent);
+            if !(length * max_abs(&change)).is_finite() {
+                break;
+            }
+            fit.coef.scaled_add(length, &coef);
+            fit.unpenalised.scaled_add(length, &unpenalised);
+            fit.residuals.scaled_add(-length, &change);
+            moved = length * size_at(&change, 0.7);
+            if moved < SETTLED * narrowest && width < 2.0 * narrowest {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The Hessian, from about `most` of the rows within `width` of the fit.
+    fn curvature(
+        &self,
+        problem: &Problem,
+        residuals: &Array1<f64>,
+        width: f64,
+        most: usize,
+    ) -> Option<Cholesky> {
+        let weights = &problem.response.weights;
+        let (mut near, mut count) = (vec![0; residuals.len()], 0);
+        for (i, residual) in residuals.iter().enumerate() {
+            near[count] = i;
+            count += usize::from(residual.abs() <= width);
+        }
+        let stride = (count / most).max(1);
+        let near: Vec<usize> = near[..count].iter().copied().step_by(stride).collect();
+        let curvatures = near.iter().map(|&i| weights[i] * stride as f64 / (2.0 * width));
+        let mut hessian = &self.gram * (BACKGROUND * curvatures.clone().sum::<f64>());
+        problem.add_gram_of(&mut hessian, &near, curvatures);
+        // Collinear and empty columns have no gradient either.
+        hessian
+            .diag_mut()
+            .mapv_inplace(|entry| if entry > 0.0 { entry * (1.0 + 1e-10) } else { 1.0 });
+        Cholesky::new(hessian)
+    }
+}
+
+/// A length at which most of the `first` rate of `descent` is gone, by secants within a bracket.
+fn step_length(first: f64, descent: impl Fn(f64) -> f64) -> f64 {
+    let (mut short, mut long, mut length) = ((0.0, first), None, 1.0);
+    for _ in 0..12 {
+        let rate = descent(length);
+        if rate.abs() <= 0.3 * first {
+            return length;
+        }
+        if rate > 0.0 {
+            short = (length, rate)
+        } else {
+            long = Some((length, rate))
+        }
+        length = match long {
+            Some((end, last)) => {
+                short.0 + (end - short.0) * (short.1 / (short.1 - last)).clamp(0.1, 0.9)
+            }
+            None => length * (first / (first - rate)).abs().min(4.0),
+        };
+    }
+    short.0
+}
