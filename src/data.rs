@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, Zip, s};
 
 use crate::control::Control;
 use crate::error::{Result, ensure, reserve};
@@ -197,11 +197,13 @@ impl<'a> Data<'a> {
     pub(crate) fn packed_rows(&self, layout: &Layout) -> Result<Array2<f64>> {
         let mut rows = Array2::zeros((self.len(), layout.len()));
         self.for_each_chunk(|start, chunk| {
-            let targets = flat_mut(&mut rows)[start * layout.len()..].chunks_mut(layout.len());
-            flat(&chunk)
-                .chunks(chunk.ncols())
-                .zip(targets)
-                .for_each(|(x, row)| layout.pack_into(x, row));
+            let mut targets = rows.slice_mut(s![start..start + chunk.nrows(), ..]);
+            match layout {
+                Layout::Full(_) => targets.assign(&chunk),
+                Layout::Symmetric(_) => Zip::from(chunk.rows())
+                    .and(targets.rows_mut())
+                    .for_each(|x, mut row| layout.pack_into(flat(&x), flat_mut(&mut row))),
+            }
             Ok(())
         })?;
         Ok(rows)

@@ -62,6 +62,8 @@ pub use control::{Control, Remote};
 pub use data::Data;
 pub use error::{Error, Result};
 pub use folds::Split;
+#[cfg(feature = "ledger")]
+pub use linalg::ledger::{Ledger, take_ledger};
 pub use loss::Loss;
 pub use model::{Model, predict_levels};
 pub use observations::{Chunks, Observations, RunOnChunks};

@@ -1,6 +1,6 @@
 //! The user's `X`, read a few observations at a time and never copied whole.
 
-use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, IxDyn};
+use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, Ix2, IxDyn, s};
 
 use crate::error::{Result, ensure};
 use crate::linalg::vector::{flat, max_abs, measured_map};
@@ -94,7 +94,7 @@ impl Observations<'_> {
         let entries: usize = self.shape()[1..].iter().product();
         if let Self::F64(x) = self
             && x.is_standard_layout()
-            && rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
+            && are_consecutive(rows)
         {
             return &flat(x)[rows[0] * entries..][..rows.len() * entries];
         }
@@ -116,17 +116,27 @@ impl Observations<'_> {
     ) -> Result<()> {
         let (mut buffer, length) = (Vec::new(), self.chunk_length());
         for (start, rows) in (0..).step_by(length).zip(rows.chunks(length)) {
-            let entries = self.peek(rows, &mut buffer);
-            let chunk = ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
-                .expect("whole observations");
+            let chunk = self.table(rows).unwrap_or_else(|| {
+                let entries = self.peek(rows, &mut buffer);
+                ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
+                    .expect("whole observations")
+            });
             if max_abs(&chunk).to_bits() > LARGEST.to_bits() {
                 rows.iter()
                     .zip(chunk.rows())
-                    .try_for_each(|(&row, x)| self.check(row, flat(&x)))?;
+                    .try_for_each(|(&row, x)| self.check(row, &x.to_vec()))?;
             }
             work(start, chunk)?;
         }
         Ok(())
+    }
+
+    /// Consecutive rows of a column-major table, such as a data frame holds, where they lie.
+    fn table(&self, rows: &[usize]) -> Option<ArrayView2<'_, f64>> {
+        let Self::F64(x) = self else { return None };
+        let table = x.view().into_dimensionality::<Ix2>().ok()?;
+        (table.t().is_standard_layout() && are_consecutive(rows))
+            .then(|| table.slice_move(s![rows[0]..rows[0] + rows.len(), ..]))
     }
 
     fn check(&self, row: usize, entries: &[f64]) -> Result<()> {
@@ -144,6 +154,10 @@ impl Observations<'_> {
         }
         Ok(())
     }
+}
+
+fn are_consecutive(rows: &[usize]) -> bool {
+    rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
 }
 
 /// Writes the entries of these rows end to end, each in row-major order.

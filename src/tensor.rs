@@ -3,7 +3,7 @@
 use ndarray::{Array2, Array3, ArrayD, ArrayView2, ArrayViewD, CowArray, IxDyn};
 
 use crate::error::{Result, ensure};
-use crate::linalg;
+use crate::linalg::{self, vector::flat};
 
 /// The axes with `mode` moved to the front.
 fn mode_first(mode: usize, order: usize) -> Result<Vec<usize>> {
@@ -11,12 +11,27 @@ fn mode_first(mode: usize, order: usize) -> Result<Vec<usize>> {
     Ok(std::iter::once(mode).chain((0..order).filter(|&axis| axis != mode)).collect())
 }
 
+/// The sizes of all the modes before `mode`, of itself, and of all those after it.
+fn around(shape: &[usize], mode: usize) -> (usize, usize, usize) {
+    (shape[..mode].iter().product(), shape[mode], shape[mode + 1..].iter().product())
+}
+
 /// Moves `mode` to the front and flattens the other modes.
 pub fn unfold<T: Clone>(tensor: ArrayViewD<T>, mode: usize) -> Result<Array2<T>> {
-    let axes = mode_first(mode, tensor.ndim())?;
-    let moved = tensor.permuted_axes(axes);
-    let shape: (usize, usize) = (moved.shape()[0], moved.shape()[1..].iter().product());
-    Ok(moved.as_standard_layout().into_owned().into_shape_with_order(shape).expect("same size"))
+    mode_first(mode, tensor.ndim())?;
+    let (before, length, after) = around(tensor.shape(), mode);
+    let slabs =
+        tensor.to_shape((before, length, after)).expect("same size").permuted_axes([1, 0, 2]);
+    if after <= 1 || slabs.strides()[2] != 1 {
+        return Ok(slabs
+            .to_shape((length, before * after))
+            .expect("same size")
+            .as_standard_layout()
+            .into_owned());
+    }
+    let mut entries = Vec::with_capacity(slabs.len());
+    slabs.rows().into_iter().for_each(|run| entries.extend_from_slice(flat(&run)));
+    Ok(Array2::from_shape_vec((length, before * after), entries).expect("same size"))
 }
 
 /// The tensor of the given shape whose unfolding along `mode` is `matrix`.
@@ -49,7 +64,7 @@ pub fn mode_product(
         "mode {mode} has length {}, but the matrix has {length} columns",
         shape[mode]
     );
-    let (before, after) = (shape[..mode].iter().product(), shape[mode + 1..].iter().product());
+    let (before, _, after) = around(&shape, mode);
     let (tensor, matrix) = (tensor.as_standard_layout(), matrix.as_standard_layout());
     let slabs = tensor.to_shape((before, length, after)).expect("same size");
     let mut product = Array3::zeros((before, rows, after));
@@ -70,10 +85,16 @@ pub fn mode_product(
 pub fn tucker_expand(core: ArrayViewD<f64>, factors: &[ArrayView2<f64>]) -> Result<ArrayD<f64>> {
     let order = core.ndim();
     ensure!(factors.len() <= order, "got {} factors for a tensor of order {order}", factors.len());
-    // The mode that shrinks most goes first, which leaves the least work for the others.
-    let growth = |k: usize| factors[k].nrows() as f64 / factors[k].ncols() as f64;
+    // The mode that shrinks most goes first, which leaves the least work for the others. The last
+    // is put off, since its product is slow on a large tensor when the result has few columns.
+    let growth = |k: usize| {
+        let ratio = factors[k].nrows() as f64 / factors[k].ncols() as f64;
+        if k + 1 == factors.len() && ratio < 1.0 { (4.0 * ratio).min(1.0) } else { ratio }
+    };
     let mut modes: Vec<usize> = (0..factors.len()).collect();
-    modes.sort_by(|&a, &b| growth(a).total_cmp(&growth(b)).then(b.cmp(&a)));
+    modes.sort_by(|&a, &b| {
+        growth(a).total_cmp(&growth(b)).then(if growth(a) < 1.0 { a.cmp(&b) } else { b.cmp(&a) })
+    });
     let mut product = CowArray::<f64, IxDyn>::from(core);
     for k in modes {
         product = mode_product(product.view(), factors[k], order - factors.len() + k)?.into();

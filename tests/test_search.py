@@ -164,8 +164,8 @@ def test_every_point_of_the_path_is_near_its_optimum(seed):
     X = rng.standard_normal((60, 4, 3))
     y = 2 * X[:, 0, :2].sum(axis=1) + rng.standard_t(3, 60)
     grids = {"alpha_nuclear": np.geomspace(0.1, 0.003, 6), "alpha_l1": np.geomspace(0.03, 0.001, 6)}
-    search = qt.SparseLowRankRegressorCV(quantile=0.31, refine=False, **grids).fit(X, y)
+    search = SparseLowRankRegressorCV(quantile=0.31, refine=False, **grids).fit(X, y)
     for coefs, alpha in zip(search.coef_path_, search.alphas_nuclear_, strict=True):
-        model = qt.SparseLowRankRegressor(quantile=0.31, alpha_nuclear=alpha, tol=1e-7)
+        model = SparseLowRankRegressor(quantile=0.31, alpha_nuclear=alpha, tol=1e-7)
         exact = model.path(X, y, alpha_l1=search.alphas_l1_)
         assert_allclose(coefs, [fit.coef_ for fit in exact], atol=0.1)

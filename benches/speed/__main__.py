@@ -10,7 +10,7 @@ import warnings
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benches.speed import convex, exact, factor, operators, workflows
+from benches.speed import convex, exact, factor, native, operators, workflows
 from benches.speed.race import print_table
 
 TABLES = {
@@ -29,17 +29,20 @@ TABLES = {
         workflows.two_cores,
         operators.predictions,
         operators.operators,
+        native.languages,
     )
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tables", nargs="*", metavar="table", help=", ".join(TABLES))
+parser.add_argument("tables", nargs="*", metavar="table", help=", ".join([*TABLES, "kernels"]))
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
 # The published loop does not converge, and CP and Tucker interpolate when they have too few rows.
 warnings.filterwarnings("ignore", module="functools|benches|tests|sklearn")
 with threadpool_limits(1):
-    for name in args.tables or TABLES:
-        print_table(
-            name.replace("_", " ").capitalize(), TABLES[name](np.random.default_rng(args.seed))
-        )
+    for name in args.tables or [*TABLES, "kernels"]:
+        rng = np.random.default_rng(args.seed)
+        if name == "kernels":
+            native.print_kernels(rng)
+        else:
+            print_table(name.replace("_", " ").capitalize(), TABLES[name](rng))

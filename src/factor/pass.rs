@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, ShapeBuilder, s};
 use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
@@ -98,7 +98,7 @@ impl Pass {
 
     fn run_on(&self, data: &Data, positions: Range<usize>, control: &Control) -> Result<Sums> {
         let (mut sums, mut buffer, mut scratch) =
-            (self.zeros(data.shape()), Vec::new(), Vec::new());
+            (self.zeros(data.shape()), Vec::new(), Default::default());
         for stretch in data.stretches(positions) {
             control.check()?;
             let (start, entries) = (stretch.start, data.peek(stretch, &mut buffer));
@@ -165,7 +165,7 @@ impl Pass {
         shape: &[usize],
         first: usize,
         entries: &[f64],
-        scratch: &mut Vec<f64>,
+        scratch: &mut [Vec<f64>; 2],
     ) -> Result<()> {
         let size: usize = shape.iter().product();
         let rows = first..first + entries.len() / size;
@@ -251,11 +251,14 @@ impl Scatter {
         shape: &[usize],
         chunk: ArrayView2<f64>,
         weights: &[f64],
-        scratch: &mut Vec<f64>,
+        [scratch, spare]: &mut [Vec<f64>; 2],
         totals: &mut [Array2<f64>],
     ) {
         let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
         let (count, last) = (members.len(), shape.len() - 1);
+        if count == 0 {
+            return;
+        }
         scratch.resize(count * chunk.ncols(), 0.0);
         for (slot, &i) in members.iter().enumerate() {
             let target = &mut scratch[slot * shape[last]..];
@@ -263,30 +266,39 @@ impl Scatter {
                 flat(&chunk.row(i)),
                 flat(&self.centre),
                 weights[i].sqrt(),
-                shape[last],
+                if count == 1 { chunk.ncols() } else { shape[last] },
                 count,
                 target,
             );
         }
-        let mut for_each_slab = |mode: usize, work: &mut dyn FnMut(ArrayViewMut2<f64>)| {
-            let width = if mode == last {
-                scratch.len() / shape[last]
-            } else {
-                count * shape[mode + 1..].iter().product::<usize>()
-            };
-            for slab in scratch.chunks_mut((shape[mode] * width).max(1)) {
-                let dim = if mode == last { (width, shape[mode]) } else { (shape[mode], width) };
-                let slab = ArrayViewMut2::from_shape(dim, slab).expect("a whole slab");
-                work(if mode == last { slab.reversed_axes() } else { slab });
+        // The length of a mode, and how many of its fibres lie side by side.
+        let slab = |mode: usize| match mode == last {
+            true => (shape[last], count * chunk.ncols() / shape[last]).f(),
+            false => {
+                (shape[mode], count * shape[mode + 1..].iter().product::<usize>()).set_f(false)
             }
         };
         for (mode, whitener) in self.whiteners.iter().enumerate() {
-            if let Some(whitener) = whitener {
-                for_each_slab(mode, &mut |slab| linalg::multiply_by_upper(whitener, slab));
+            let Some(whitener) = whitener else { continue };
+            // In the slab's own order, the product runs along memory.
+            let mut upper = Array2::zeros(whitener.dim().set_f(mode == last));
+            upper.assign(whitener);
+            let (slab, size) = (slab(mode), slab(mode).size());
+            spare.resize(scratch.len(), 0.0);
+            for (source, target) in scratch.chunks(size).zip(spare.chunks_mut(size)) {
+                let source = ArrayView2::from_shape(slab, source).expect("a whole slab");
+                let mut target = ArrayViewMut2::from_shape(slab, target).expect("a whole slab");
+                linalg::set_upper_product(&mut target, &upper, &source);
             }
+            std::mem::swap(scratch, spare);
         }
         for (&mode, total) in self.modes.iter().zip(totals) {
-            for_each_slab(mode, &mut |slab| linalg::add_gram(total, slab.view()));
+            for source in scratch.chunks(slab(mode).size()) {
+                linalg::add_gram(
+                    total,
+                    ArrayView2::from_shape(slab(mode), source).expect("a whole slab"),
+                );
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::control::Control;
 use crate::data::Data;
 use crate::error::{Result, ensure};
 use crate::folds::Fold;
-use crate::linalg::vector::flat;
+use crate::linalg::{self, vector::flat};
 use crate::model::Model;
 use crate::symmetry::Probe;
 use crate::tensor::{tucker_expand, views};
@@ -163,7 +163,12 @@ impl<'a, 'x> Reduction<'a, 'x> {
                 0 => Slice::from(..),
                 mode => Slice::from(..ranks[mode - 1]),
             });
-        leading.select(Axis(0), &self.task.data.positions_of(rows))
+        let (positions, size) =
+            (self.task.data.positions_of(rows), ranks.iter().product::<usize>());
+        let flat = leading.to_shape((leading.shape()[0], size)).expect("same size");
+        linalg::row_major(flat.select(Axis(0), &positions))
+            .into_shape_with_order([&[positions.len()], ranks].concat())
+            .expect("one core for each row")
     }
 
     fn core_model(&self, set: usize, level: usize, ranks: &[usize]) -> Result<Model> {

@@ -6,6 +6,7 @@ use std::ffi::c_int;
 
 use ndarray::{Array1, Array2, NdFloat, s};
 
+use super::ledger;
 use crate::error::{Error, Result};
 
 #[rustfmt::skip]
@@ -115,11 +116,12 @@ fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     let (mut work, mut iwork, mut info) = (vec![0.0; lwork], vec![0; 3 + 5 * size], 0);
     let (lwork, liwork) = (int(lwork), int(iwork.len()));
     // SAFETY: `a` is n × n, and the work arrays have the lengths that are passed.
-    unsafe {
+    let run = || unsafe {
         let (a, w, work, iwork) =
             (a.as_mut_ptr(), values.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
         dsyevd_(&job, &b'L', &n, a, &n.max(1), w, work, &lwork, iwork, &liwork, &mut info);
-    }
+    };
+    ledger::enter::<f64, _>("eigenvalues", size.pow(3) * if job == b'V' { 14 } else { 4 } / 3, run);
     if info == 0 {
         Ok((values, a))
     } else {
@@ -151,7 +153,8 @@ impl<T: Real> Cholesky<T> {
         let (mut a, mut info) = (row_major(a), 0);
         let n = order(&a);
         // SAFETY: `a` is n × n.
-        unsafe { T::POTRF(&b'L', &n, a.as_mut_ptr(), &n.max(1), &mut info) };
+        let run = || unsafe { T::POTRF(&b'L', &n, a.as_mut_ptr(), &n.max(1), &mut info) };
+        ledger::enter::<T, _>("Cholesky", (n as usize).pow(3) / 3, run);
         (info == 0 && a.diag().iter().all(|pivot| pivot.is_finite())).then_some(Self(a))
     }
 
@@ -161,9 +164,10 @@ impl<T: Real> Cholesky<T> {
         assert!(b.len() == self.0.nrows() && b.is_standard_layout());
         for trans in [b'N', b'T'] {
             // SAFETY: the factor is n × n, and `b` is contiguous with length n.
-            unsafe {
+            let run = || unsafe {
                 T::TRSV(&b'L', &trans, &b'N', &n, self.0.as_ptr(), &n.max(1), b.as_mut_ptr(), &1)
-            }
+            };
+            ledger::enter::<T, _>("triangular solve", self.0.len() * size_of::<T>() / 2, run);
         }
         b
     }

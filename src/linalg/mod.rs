@@ -5,6 +5,7 @@ mod direct;
 mod dlopen;
 #[cfg(any(feature = "python", feature = "dlopen"))]
 pub mod forward;
+pub mod ledger;
 mod products;
 pub mod vector;
 
@@ -12,8 +13,7 @@ pub use direct::{Cholesky, Real, eigenvalues, eigh, leading_eigenvectors, row_ma
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2};
 use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
 pub use products::{
-    add_gram, add_product, add_upper, gram, mirror, multiply, multiply_by_upper, set_product,
-    set_upper_product,
+    add_gram, add_product, add_upper, gram, mirror, multiply, set_product, set_upper_product,
 };
 
 use crate::error::{Error, Result};
@@ -32,7 +32,8 @@ pub fn ready() -> Result<()> {
 
 /// `a v`, also when `a` has no rows or no columns, where BLAS would leave the result unset.
 pub fn product<T: Real>(a: ArrayView2<T>, v: &ArrayRef1<T>) -> Array1<T> {
-    if a.is_empty() { Array1::zeros(a.nrows()) } else { a.dot(v) }
+    let run = || if a.is_empty() { Array1::zeros(a.nrows()) } else { a.dot(v) };
+    ledger::enter::<T, _>("matrix × vector", a.len() * size_of::<T>(), run)
 }
 
 fn failed(error: ndarray_linalg::error::LinalgError) -> Error {

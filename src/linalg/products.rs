@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayRef2, ArrayView2, ArrayViewMut2, Axis, ShapeBuilder, s};
+use ndarray::{Array2, ArrayRef2, ArrayView2, Axis, s};
 
-use super::Real;
+use super::{Real, ledger};
 
 /// The side of the largest result that `gemm` makes from rows and columns where they lie.
 const TILE: usize = 16;
@@ -19,9 +19,13 @@ fn update<T: Real>(c: &mut ArrayRef2<T>, add: bool, factor: T, a: &ArrayRef2<T>,
     let (a, b, c, alone) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr(), gemm::Parallelism::None);
     // SAFETY: the shapes were checked, the strides are the arrays' own, and `c` is borrowed alone.
     #[rustfmt::skip]
-    unsafe {
-        gemm::gemm(m, n, k, c, c1, c0, add, a, a1, a0, b, b1, b0, T::one(), factor, false, false, false, alone)
+    let run = || unsafe {
+        gemm::gemm(
+            m, n, k, c, c1, c0, add, a, a1, a0, b, b1, b0, T::one(), factor, false, false, false,
+            alone,
+        )
     };
+    ledger::enter::<T, _>("matrix × matrix", 2 * m * n * k, run);
 }
 
 /// `c = a b`.
@@ -87,20 +91,6 @@ pub fn set_upper_product<T: Real>(c: &mut ArrayRef2<T>, upper: &ArrayRef2<T>, b:
         let (left, right) =
             (upper.slice(s![band.clone(), band.start..]), b.slice(s![band.start.., ..]));
         set_product(&mut c.slice_mut(s![band, ..]), &left, &right);
-    }
-}
-
-/// Replaces `a` by `upper · a`.
-pub fn multiply_by_upper(upper: &Array2<f64>, mut a: ArrayViewMut2<f64>) {
-    let by_columns = !a.is_standard_layout();
-    // In the operand's own order, the product runs along memory.
-    let mut ordered = Array2::zeros(upper.dim().set_f(by_columns));
-    ordered.assign(upper);
-    let mut copy = Array2::zeros((a.nrows(), a.ncols().min(256)).set_f(by_columns));
-    for mut tile in a.axis_chunks_iter_mut(Axis(1), 256) {
-        let mut copy = copy.slice_mut(s![.., ..tile.ncols()]);
-        copy.assign(&tile);
-        set_upper_product(&mut tile, &ordered, &copy);
     }
 }
 

@@ -27,7 +27,7 @@ impl Plan {
         let (observations, unknowns) = problem.dim();
         let (n, m) = (observations as f64, unknowns.max(1) as f64);
         let check = problem.loss != Loss::Squared;
-        let small = problem.design.dim().1 <= 50;
+        let small = problem.design.dim().1 <= 80;
         let exact = check && problem.penalty.is_polyhedral() && (stop.proven || small);
 
         let poolable = check && !already_pooled;
