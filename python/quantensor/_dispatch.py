@@ -74,7 +74,7 @@ def interruptibly(call: Callable[[], T], entries: int) -> T:
 
     So the call runs on a thread that Ctrl-C leaves behind to wind down.
     """
-    if entries < _LARGE:
+    if entries < _LARGE or threading.current_thread() is not threading.main_thread():
         return call()
     pool = ThreadPoolExecutor(1)
     try:

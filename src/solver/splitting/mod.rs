@@ -128,7 +128,7 @@ impl Splitting {
         let rows =
             if problem.loss == Loss::Squared { 1.0 } else { problem.response.spread.recip() };
         let mut rhos =
-            vec![0.15 * rows * self.projection.curvature(); 2 + problem.penalty.norms.len()];
+            vec![0.3 * rows * self.projection.curvature(); 2 + problem.penalty.norms.len()];
         rhos[0] = rows;
         rhos
     }
@@ -163,7 +163,7 @@ fn reviewed(
 ) -> Rhos {
     let share =
         if primal_share.is_finite() { primal_share.clamp(0.02, 0.4) } else { USUAL_PRIMAL_SHARE };
-    let damping = (3.0 * share / (1.0 - share)).powf(0.35);
+    let damping = (5.0 * share / (1.0 - share)).powf(0.35);
     for (index, (rho, balanced)) in rhos.iter_mut().zip(balanced).enumerate() {
         let wanted = match (index, balanced) {
             (0, _) if problem.loss == Loss::Squared => 1.0,

@@ -4,7 +4,7 @@ use crate::problem::Stop;
 
 /// Reviews grow rare, so that the step sizes settle.
 pub fn review_after(iteration: usize) -> usize {
-    iteration + (3 * iteration / 10).max(10)
+    iteration + (iteration / 2).max(10)
 }
 
 pub struct Schedule<'a> {

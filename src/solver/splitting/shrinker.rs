@@ -12,7 +12,7 @@ use crate::penalty::spectral::{Derivative, Spectrum};
 
 /// The tangent's error may be this share of the splitting's own. The share halves over this many
 /// decompositions, so that a slow run ends up exact, where convergence is proven.
-const ALLOWED_ERROR: f64 = 0.4;
+const ALLOWED_ERROR: f64 = 0.8;
 const PATIENCE: f64 = 100.0;
 const LONGEST_LIFE: f64 = 40.0;
 
