@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, Zip, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
 
 use crate::control::Control;
 use crate::error::{Result, ensure, reserve};
@@ -197,13 +197,9 @@ impl<'a> Data<'a> {
     pub(crate) fn packed_rows(&self, layout: &Layout) -> Result<Array2<f64>> {
         let mut rows = Array2::zeros((self.len(), layout.len()));
         self.for_each_chunk(|start, chunk| {
-            let mut targets = rows.slice_mut(s![start..start + chunk.nrows(), ..]);
-            match layout {
-                Layout::Full(_) => targets.assign(&chunk),
-                Layout::Symmetric(_) => Zip::from(chunk.rows())
-                    .and(targets.rows_mut())
-                    .for_each(|x, mut row| layout.pack_into(flat(&x), flat_mut(&mut row))),
-            }
+            let targets = &mut flat_mut(&mut rows)[start * layout.len()..];
+            let pairs = flat(&chunk).chunks(chunk.ncols()).zip(targets.chunks_mut(layout.len()));
+            pairs.for_each(|(entries, row)| layout.pack_into(entries, row));
             Ok(())
         })?;
         Ok(rows)

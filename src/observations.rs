@@ -1,6 +1,6 @@
 //! The user's `X`, read a few observations at a time and never copied whole.
 
-use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, Ix2, IxDyn, s};
+use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, IxDyn};
 
 use crate::error::{Result, ensure};
 use crate::linalg::vector::{flat, max_abs, measured_map};
@@ -94,7 +94,7 @@ impl Observations<'_> {
         let entries: usize = self.shape()[1..].iter().product();
         if let Self::F64(x) = self
             && x.is_standard_layout()
-            && are_consecutive(rows)
+            && rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
         {
             return &flat(x)[rows[0] * entries..][..rows.len() * entries];
         }
@@ -116,27 +116,17 @@ impl Observations<'_> {
     ) -> Result<()> {
         let (mut buffer, length) = (Vec::new(), self.chunk_length());
         for (start, rows) in (0..).step_by(length).zip(rows.chunks(length)) {
-            let chunk = self.table(rows).unwrap_or_else(|| {
-                let entries = self.peek(rows, &mut buffer);
-                ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
-                    .expect("whole observations")
-            });
+            let entries = self.peek(rows, &mut buffer);
+            let chunk = ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
+                .expect("whole observations");
             if max_abs(&chunk).to_bits() > LARGEST.to_bits() {
                 rows.iter()
                     .zip(chunk.rows())
-                    .try_for_each(|(&row, x)| self.check(row, &x.to_vec()))?;
+                    .try_for_each(|(&row, x)| self.check(row, flat(&x)))?;
             }
             work(start, chunk)?;
         }
         Ok(())
-    }
-
-    /// Consecutive rows of a column-major table, such as a data frame holds, where they lie.
-    fn table(&self, rows: &[usize]) -> Option<ArrayView2<'_, f64>> {
-        let Self::F64(x) = self else { return None };
-        let table = x.view().into_dimensionality::<Ix2>().ok()?;
-        (table.t().is_standard_layout() && are_consecutive(rows))
-            .then(|| table.slice_move(s![rows[0]..rows[0] + rows.len(), ..]))
     }
 
     fn check(&self, row: usize, entries: &[f64]) -> Result<()> {
@@ -156,12 +146,8 @@ impl Observations<'_> {
     }
 }
 
-fn are_consecutive(rows: &[usize]) -> bool {
-    rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
-}
-
 /// Writes the entries of these rows end to end, each in row-major order.
-#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [f64]) {
     let length = target.len() / rows.len();
     if let Some(all) = x.as_slice() {
@@ -179,14 +165,15 @@ fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [
         offsets = inner;
     }
     assert!(rows.iter().all(|&row| row < x.shape()[0]));
-    // Tile by tile, so that neither side leaves the cache whichever way `x` is laid out.
+    let (origin, step) = (x.as_ptr(), x.strides()[0]);
+    // Several rows at a time, so that each line of a column-major `x` is read once.
     for (rows, target) in rows.chunks(TILE).zip(target.chunks_mut(TILE * length)) {
-        for (start, offsets) in (0..).step_by(TILE).zip(offsets.chunks(TILE)) {
-            for (slot, &row) in rows.iter().enumerate() {
-                let first = x.as_ptr().wrapping_offset(row as isize * x.strides()[0]);
-                for (entry, &offset) in target[slot * length + start..].iter_mut().zip(offsets) {
+        for (start, offsets) in (0..).step_by(4 * TILE).zip(offsets.chunks(4 * TILE)) {
+            for (entries, &row) in target.chunks_exact_mut(length).zip(rows) {
+                let first = row as isize * step;
+                for (entry, offset) in entries[start..].iter_mut().zip(offsets) {
                     // SAFETY: the row was checked, and each offset is that of an index in the shape.
-                    *entry = unsafe { *first.offset(offset) }.into();
+                    *entry = unsafe { *origin.offset(first + offset) }.into();
                 }
             }
         }

@@ -51,19 +51,10 @@ fn larger(bits: u64, value: f64) -> u64 {
 /// The largest absolute entry, or zero if there is none. NaN counts as the largest.
 #[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 pub fn max_abs<D: Dimension>(a: &ArrayRef<f64, D>) -> f64 {
-    let mut bits = 0;
-    if let Some(entries) = a.as_slice_memory_order() {
-        bits = entries.iter().copied().fold(0, larger);
-    } else {
-        let along = a.strides().iter().rposition(|&stride| stride == 1).unwrap_or(0);
-        for lane in a.lanes(Axis(along)) {
-            bits = match lane.as_slice() {
-                Some(entries) => entries.iter().copied().fold(bits, larger),
-                None => lane.iter().copied().fold(bits, larger),
-            };
-        }
-    }
-    f64::from_bits(bits)
+    f64::from_bits(match a.as_slice_memory_order() {
+        Some(entries) => entries.iter().copied().fold(0, larger),
+        None => a.iter().copied().fold(0, larger),
+    })
 }
 
 /// `a.mapv(f)` with the processor's widest instructions, and the largest absolute entry of `a`.

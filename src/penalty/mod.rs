@@ -4,13 +4,17 @@ pub mod entrywise;
 pub mod matrix;
 pub mod spectral;
 
-use ndarray::{Array1, Array2, ArrayD, Axis, Ix2};
+use ndarray::{Array1, Array2, ArrayD, Axis, Ix2, Zip};
 use serde::{Deserialize, Serialize};
 
 use self::entrywise::Entrywise;
 use self::matrix::{MatrixNorm, Shrunk};
 use crate::error::Result;
 use crate::layout::Layout;
+
+/// When the lasso and the matrix norms share an excess, the best split overshoots by about this
+/// share of what a split in proportion would.
+const SHARED: f64 = 0.6;
 
 /// The strength of each penalty.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
@@ -118,12 +122,26 @@ impl Penalty {
         if self.norms.is_empty() {
             return Ok(self.entrywise.dual_norm(gradient));
         }
-        let excess = self.entrywise.excess(&self.remainder(gradient, multipliers));
+        let remainder = self.remainder(gradient, multipliers);
         let total: f64 = self.norms.iter().map(|norm| norm.alpha).sum();
-        self.norms.iter().zip(multipliers).try_fold(1.0, |largest: f64, (norm, multiplier)| {
-            let share = norm.lift(&excess) * (norm.alpha / total) + multiplier;
-            Ok(largest.max(norm.dual_norm(&share)?))
-        })
+        // The lasso takes up to `stretch` times its share, and the matrix norms take the rest.
+        let bound = |stretch: f64| -> Result<f64> {
+            let excess = self.entrywise.excess(&(&remainder / stretch)) * stretch;
+            self.norms.iter().zip(multipliers).try_fold(stretch, |largest, (norm, multiplier)| {
+                let share = norm.lift(&excess) * (norm.alpha / total) + multiplier;
+                Ok(largest.max(norm.dual_norm(&share)?))
+            })
+        };
+        // Either side alone would overshoot by this much. Sharing the excess does better than both.
+        let by_norms = bound(1.0)? - 1.0;
+        let ratios = Zip::from(&remainder).and(&self.entrywise.l1);
+        let by_lasso = ratios.fold(0.0, |most: f64, g, &l1| {
+            most.max(if l1 > 0.0 { g.abs() / l1 - 1.0 } else { 0.0 })
+        });
+        if by_lasso == 0.0 || by_lasso >= 10.0 * by_norms {
+            return Ok(1.0 + by_norms);
+        }
+        Ok(bound(1.0 + SHARED / (by_lasso.recip() + by_norms.recip()))?.min(1.0 + by_norms))
     }
 
     /// An upper bound on the convex conjugate at `gradient`, which is finite when there is a ridge.

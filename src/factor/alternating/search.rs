@@ -11,7 +11,7 @@ use crate::data::Data;
 use crate::error::{Result, ensure, reserve};
 use crate::factor::fit::{Fit, Task, room};
 use crate::factor::reduction::Reduction;
-use crate::folds::{Contest, best};
+use crate::folds::{Contest, Fold, best};
 use crate::job::run_all;
 use crate::observations::check_finite;
 
@@ -56,15 +56,19 @@ impl Search<'_> {
                 runs.clone_from(&all_runs);
             }
             reduction.reach(&start_ranks(data, &ranks))?;
-            let by_fold = run_all(self.jobs(reduction, &ranks, &runs)?, data, reduction.control)?;
+            let answers = run_all(self.jobs(reduction, &ranks, &runs)?, data, reduction.control)?;
             let before = lowest;
-            let candidates = runs
-                .iter()
-                .flat_map(|run| (1..=run.len()).map(|end| (ranks.clone(), run[..end].to_vec())));
-            for (index, candidate) in candidates.enumerate() {
-                let predictions = by_fold.iter().flat_map(|predictions| &predictions[index]);
-                contest.enter(predictions.copied().collect(), candidate, &reduction.folds);
-                lowest = lowest.min(contest.latest_score());
+            for (run, by_fold) in runs.iter().zip(answers.chunks(reduction.folds.len())) {
+                for step in 0..run.len() {
+                    let predictions =
+                        by_fold.iter().flat_map(|fold| &fold[step]).copied().collect();
+                    contest.enter(
+                        predictions,
+                        (ranks.clone(), run[..=step].to_vec()),
+                        &reduction.folds,
+                    );
+                    lowest = lowest.min(contest.latest_score());
+                }
             }
             if lowest >= (1.0 - WORTH_RAISING) * before {
                 break;
@@ -107,6 +111,7 @@ impl Search<'_> {
         runs.iter().map(|run| run.iter().copied().filter(holds).collect()).collect()
     }
 
+    /// For each run, one on every fold.
     fn jobs(
         &self,
         reduction: &Reduction,
@@ -115,16 +120,19 @@ impl Search<'_> {
     ) -> Result<Vec<RefitJob>> {
         let (loss, fit_intercept) =
             (reduction.task.losses[self.level], reduction.task.fit_intercept);
-        reduction.control.map(reduction.folds.iter().enumerate().collect(), |(set, fold)| {
-            let start = self.start(reduction, set, ranks)?;
-            Ok(RefitJob {
+        let sets = (0..reduction.folds.len()).collect();
+        let starts = reduction.control.map(sets, |set| self.start(reduction, set, ranks))?;
+        let on_folds = |run: &Vec<Penalties>| {
+            let job = |(fold, start): (&Fold, &Factors)| RefitJob {
                 split: fold.split.clone(),
                 loss,
                 fit_intercept,
-                start,
-                runs: runs.to_vec(),
-            })
-        })
+                start: start.clone(),
+                run: run.clone(),
+            };
+            reduction.folds.iter().zip(&starts).map(job).collect::<Vec<_>>()
+        };
+        Ok(runs.iter().flat_map(on_folds).collect())
     }
 
     fn start(&self, reduction: &Reduction, set: usize, ranks: &[usize]) -> Result<Factors> {

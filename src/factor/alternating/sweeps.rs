@@ -36,14 +36,14 @@ pub struct Effort {
 /// Enough for fits that are only compared.
 pub const ROUGH: Effort = Effort { tol: 3e-3, max_iter: 30, finish: false };
 
-/// On one fold, goes through each run of penalties from the same start, and predicts at every step.
+/// On one fold, goes through a run of penalties, and predicts at every step.
 #[derive(Serialize, Deserialize)]
 pub struct RefitJob {
     pub split: Split,
     pub loss: Loss,
     pub fit_intercept: bool,
     pub start: Factors,
-    pub runs: Vec<Vec<Penalties>>,
+    pub run: Vec<Penalties>,
 }
 
 impl Job for RefitJob {
@@ -53,13 +53,10 @@ impl Job for RefitJob {
     fn run(self, data: &Data, control: &Control) -> Result<Self::Output> {
         let fold = Fold::new(data, self.split)?;
         let sweeper = Sweeper::new(&fold.train, self.loss, self.fit_intercept, control)?;
-        let mut predictions = Vec::new();
-        for run in self.runs {
-            let mut state = State::from(self.start.clone());
-            for penalties in run {
-                state = sweeper.run(state, penalties, ROUGH)?;
-                predictions.push(fold.predict(&sweeper.model(&state)?)?);
-            }
+        let (mut state, mut predictions) = (State::from(self.start), Vec::new());
+        for penalties in self.run {
+            state = sweeper.run(state, penalties, ROUGH)?;
+            predictions.push(fold.predict(&sweeper.model(&state)?)?);
         }
         Ok(predictions)
     }
