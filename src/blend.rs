@@ -5,9 +5,7 @@ use ndarray::Array1;
 use crate::folds::{Scorer, best};
 use crate::model::Model;
 
-/// The most members of an average, repeats included.
-const MOST_MEMBERS: usize = 4;
-/// A further member must lower the held-out loss by this share.
+/// A partner, or the whole average, must lower the held-out loss by this share.
 const WORTH_ADDING: f64 = 1e-3;
 /// A shift of the intercept must lower it by this share.
 const WORTH_SHIFTING: f64 = 3e-3;
@@ -22,38 +20,42 @@ pub struct Blend<T> {
 }
 
 impl Blend<usize> {
-    /// Starts from the best candidate, and adds whichever most improves the plain average (Caruana
-    /// and others, 2004). A fit that interpolates many rows has lost its quantile level, so if
+    /// Picks the best candidate and its best partner once without each fold, and averages the picks,
+    /// which steadies the choice (Caruana and others, 2004). The first candidate stands alone unless
+    /// that beats it. A fit that interpolates many rows has lost its quantile level, so if
     /// `may_shift`, held-out residuals set the intercept.
     pub fn choose(candidates: &[&Array1<f64>], scorer: &Scorer, may_shift: bool) -> Self {
-        let shift =
-            |predictions: &Array1<f64>| if may_shift { scorer.shift(predictions) } else { 0.0 };
-        let score = |predictions: Array1<f64>| scorer.score(&(shift(&predictions) + predictions));
-        let mut total = Array1::zeros(candidates[0].len());
-        let (mut picks, mut kept, mut lowest) = (Vec::new(), 0, f64::INFINITY);
-        for count in 1..=MOST_MEMBERS {
-            let scores: Vec<f64> =
-                candidates.iter().map(|&next| score((&total + next) / count as f64)).collect();
-            let next = best(scores.iter().copied());
-            total += candidates[next];
-            picks.push(next);
-            if count == 1 || scores[next] < lowest * (1.0 - WORTH_ADDING) {
-                (kept, lowest) = (count, scores[next]);
-            }
-        }
-        picks.truncate(kept);
-        picks.sort_unstable();
-
-        let blended =
-            picks.iter().fold(total * 0.0, |sum, &pick| sum + candidates[pick]) / kept as f64;
-        let shift = if lowest < scorer.score(&blended) * (1.0 - WORTH_SHIFTING) {
-            shift(&blended)
-        } else {
-            0.0
+        let score = |scorer: &Scorer, predictions: &Array1<f64>| match may_shift {
+            true => scorer.score(&(predictions + scorer.shift(predictions))),
+            false => scorer.score(predictions),
         };
+        let pair = |scorer: Scorer| {
+            let first = best(candidates.iter().map(|&own| score(&scorer, own)));
+            let with = |&other: &&Array1<f64>| score(&scorer, &((candidates[first] + other) / 2.0));
+            let scores: Vec<f64> = candidates.iter().map(with).collect();
+            let partner = best(scores.iter().copied());
+            [
+                first,
+                if scores[partner] < scores[first] * (1.0 - WORTH_ADDING) {
+                    partner
+                } else {
+                    first
+                },
+            ]
+        };
+        let mut picks: Vec<usize> = scorer.leaving_out_folds().flat_map(pair).collect();
+        picks.sort_unstable();
+        let total = picks.iter().fold(candidates[0] * 0.0, |sum, &pick| sum + candidates[pick]);
+        let mut blended = total / picks.len() as f64;
+        if score(scorer, &blended) >= score(scorer, candidates[0]) * (1.0 - WORTH_ADDING) {
+            (picks, blended) = (vec![0], candidates[0].clone());
+        }
+
+        let pays = score(scorer, &blended) < scorer.score(&blended) * (1.0 - WORTH_SHIFTING);
+        let shift = if pays { scorer.shift(&blended) } else { 0.0 };
         let members = picks
             .chunk_by(|a, b| a == b)
-            .map(|run| (run[0], run.len() as f64 / kept as f64))
+            .map(|run| (run[0], run.len() as f64 / picks.len() as f64))
             .collect();
         Self { members, shift, fold_losses: scorer.fold_losses(&(blended + shift)) }
     }

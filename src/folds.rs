@@ -82,6 +82,7 @@ impl<'a> Fold<'a> {
 }
 
 /// Scores predictions for the held-out rows of all folds, laid end to end.
+#[derive(Clone)]
 pub(crate) struct Scorer {
     loss: Loss,
     held_out: Response,
@@ -112,6 +113,20 @@ impl Scorer {
             effective_size,
             sizes: folds.iter().map(|fold| fold.test.len()).collect(),
         }
+    }
+
+    /// Scorers that each ignore one fold, or a fifth of them if there are many. A single fold stays.
+    pub fn leaving_out_folds(&self) -> impl Iterator<Item = Self> {
+        let mut end = 0;
+        self.sizes.chunks(self.sizes.len().div_ceil(5)).map(move |sizes| {
+            let (mut rest, start) = (self.clone(), end);
+            end += sizes.iter().sum::<usize>();
+            if self.sizes.len() > 1 {
+                rest.held_out.weights.slice_mut(s![start..end]).fill(0.0);
+                rest.held_out.weights /= rest.held_out.weights.sum();
+            }
+            rest
+        })
     }
 
     /// The figure by which candidates are ranked; lower is better.

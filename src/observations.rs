@@ -147,7 +147,7 @@ impl Observations<'_> {
 }
 
 /// Writes the entries of these rows end to end, each in row-major order.
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
 fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [f64]) {
     let length = target.len() / rows.len();
     if let Some(all) = x.as_slice() {
@@ -166,9 +166,9 @@ fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [
     }
     assert!(rows.iter().all(|&row| row < x.shape()[0]));
     let (origin, step) = (x.as_ptr(), x.strides()[0]);
-    // Several rows at a time, so that each line of a column-major `x` is read once.
+    // Tile by tile, so that neither side leaves the cache whichever way `x` is laid out.
     for (rows, target) in rows.chunks(TILE).zip(target.chunks_mut(TILE * length)) {
-        for (start, offsets) in (0..).step_by(4 * TILE).zip(offsets.chunks(4 * TILE)) {
+        for (start, offsets) in (0..).step_by(TILE).zip(offsets.chunks(TILE)) {
             for (entries, &row) in target.chunks_exact_mut(length).zip(rows) {
                 let first = row as isize * step;
                 for (entry, offset) in entries[start..].iter_mut().zip(offsets) {

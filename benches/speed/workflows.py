@@ -47,7 +47,7 @@ def many_levels(rng: np.random.Generator) -> Races:
 
 
 def searches(rng: np.random.Generator) -> Races:
-    """The baseline searches the same grid with our single fits, and does not refine."""
+    """The baseline searches the same range with our single fits, and does not refine."""
     for model, single, (X, y) in [
         (qt.LinearQuantileRegressorCV(), qt.LinearQuantileRegressor(), linear(rng, 600, 60)),
         (qt.QuadraticRegressorCV(refine=False), qt.QuadraticRegressor(), quadratic(rng, 500, 30)),
@@ -61,8 +61,8 @@ def searches(rng: np.random.Generator) -> Races:
         yield Race(_name(model, X), partial(model.fit, X, y), rival)
     X, y = tensor(rng, 400, 40, 40)
     for model, grid in [
-        (qt.PartialQuantileRegressor(refine=False), {"ranks": range(1, 7)}),
-        (qt.EnvelopePLSRegressor(), {"ranks": range(1, 7)}),
+        (qt.PartialQuantileRegressor(refine=False), {"ranks": range(1, 12)}),
+        (qt.EnvelopePLSRegressor(), {"ranks": range(1, 12)}),
         (qt.PCARegressor(), {"n_components": [1, 2, 4, 8, 16, 32, 64, 120]}),
     ]:
         rival = fastest("GridSearchCV", partial(GridSearchCV(model, grid).fit, X, y))

@@ -1,7 +1,7 @@
 //! Second stages. A convex fit is biased by its own penalties; each of these fits again with a
 //! penalty that is light where a first fit found signal, and heavy elsewhere.
 
-use ndarray::{Array1, Array2, ArrayD, Axis};
+use ndarray::{Array1, Array2, ArrayD, Axis, IxDyn};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
@@ -12,6 +12,9 @@ use crate::tensor::unfold;
 
 /// An entry that the first fit left at zero costs this many times a typical one.
 const HEAVIEST_WEIGHT: f64 = 100.0;
+
+/// What a main effect costs beside an interaction, where it is favoured.
+const MAIN_EFFECT_WEIGHT: f64 = 0.2;
 
 /// What a second stage takes from the first.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -26,6 +29,8 @@ pub enum Refinement {
     Shrinkage,
     /// The adaptive lasso.
     Reweighted,
+    /// For the quadratic model, a lasso that is light on the main effects.
+    MainEffects,
 }
 
 /// Lasso weights inversely proportional to a first fit's entries (Zou, 2006), and one for an entry
@@ -33,7 +38,16 @@ pub enum Refinement {
 pub fn adaptive_sparsity(first: &ArrayD<f64>, sparsity: &Sparsity) -> Sparsity {
     let sizes = first.abs();
     let typical = sizes.pow2().sum() / sizes.sum();
-    let weights = sizes.mapv(|size| (typical / size).min(HEAVIEST_WEIGHT));
+    reweighted(sizes.mapv(|size| (typical / size).min(HEAVIEST_WEIGHT)), sparsity)
+}
+
+/// Lasso weights that favour the first row and column of a matrix of this shape.
+pub fn main_effect_sparsity(shape: &[usize], sparsity: &Sparsity) -> Sparsity {
+    let weight = |index: IxDyn| if index[0].min(index[1]) == 0 { MAIN_EFFECT_WEIGHT } else { 1.0 };
+    reweighted(ArrayD::from_shape_fn(shape, weight), sparsity)
+}
+
+fn reweighted(weights: ArrayD<f64>, sparsity: &Sparsity) -> Sparsity {
     Sparsity {
         weights: Some(sparsity.weights.iter().fold(weights, |weights, given| weights * given)),
         ..*sparsity

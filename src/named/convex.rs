@@ -79,6 +79,7 @@ fn recipe_table(members: &[Member], shift: f64) -> Array2<f64> {
             Some(Refinement::Subspace { cutoff }) => (1.0, cutoff),
             Some(Refinement::Shrinkage) => (2.0, 0.0),
             Some(Refinement::Reweighted) => (3.0, 0.0),
+            Some(Refinement::MainEffects) => (4.0, 0.0),
         };
         [
             weight,
@@ -109,6 +110,7 @@ pub fn recipes(table: &ArrayD<f64>, loss: Loss) -> Result<(Vec<(Recipe, f64)>, f
             Refinement::Subspace { cutoff: row[7] },
             Refinement::Shrinkage,
             Refinement::Reweighted,
+            Refinement::MainEffects,
         ];
         let second =
             stages.get((row[6] as usize).wrapping_sub(1)).map(|&refinement| (refinement, row[8]));
@@ -146,6 +148,7 @@ fn member(Member { weight, recipe, fit }: &Member) -> Value {
         Some((Refinement::Subspace { .. }, _)) => "subspace",
         Some((Refinement::Shrinkage, _)) => "shrinkage",
         Some((Refinement::Reweighted, _)) => "reweighted",
+        Some((Refinement::MainEffects, _)) => "main effects",
     };
     Value::Record(vec![
         ("stage", stage.into()),

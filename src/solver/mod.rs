@@ -51,7 +51,8 @@ impl Solver {
         let free = problem.penalty.free_coordinates();
         if let Some(rows) = plan.pooled_rows.filter(|_| free.len() == problem.design.dim().1) {
             start.primal = warm.map_or(start.primal, |warm| warm.primal.clone());
-            let smoothed = self.smoothed.get_or_insert_with(|| Smoothed::new(&problem));
+            let smoothed = self.smoothed.take().map_or_else(|| Smoothed::new(&problem), Ok)?;
+            let smoothed = self.smoothed.insert(smoothed);
             smoothed.approach(&problem, &mut start.primal, rows, stop.control)?;
             return self.pool(problem, &start, rows, stop, solve_pooled);
         }
@@ -128,11 +129,8 @@ impl Solver {
     }
 
     fn split(&mut self, problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
-        let splitting = match &mut self.splitting {
-            Some(splitting) => splitting,
-            empty => empty.insert(Splitting::new(&problem)?),
-        };
-        splitting.solve(problem, start, stop)
+        let splitting = self.splitting.take().map_or_else(|| Splitting::new(&problem), Ok)?;
+        self.splitting.insert(splitting).solve(problem, start, stop)
     }
 
     fn pool(

@@ -5,7 +5,7 @@
 use ndarray::{Array1, Array2, Zip};
 
 use crate::control::Control;
-use crate::error::Result;
+use crate::error::{Result, reserve};
 use crate::linalg::{
     Cholesky,
     vector::{max_abs, size_at},
@@ -26,10 +26,11 @@ pub struct Smoothed {
 }
 
 impl Smoothed {
-    pub fn new(problem: &Problem) -> Self {
+    pub fn new(problem: &Problem) -> Result<Self> {
+        reserve(3.0 * (problem.dim().1 as f64).powi(2), "an unpenalised fit", "add a penalty")?;
         let mut gram = Array2::zeros([problem.dim().1; 2]);
         problem.add_column_gram(&mut gram, &problem.response.weights);
-        Self { gram }
+        Ok(Self { gram })
     }
 
     /// Moves `fit` until about `rows` rows lie between it and the optimum.

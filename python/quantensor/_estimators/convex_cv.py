@@ -49,8 +49,8 @@ class SparseLowRankRegressorCV(TwoGrids):
     alpha_nuclear, alpha_l1 : a number fixes the penalty, a sequence is its grid, and "auto" takes a
         grid from the data and extends it while the best point is on an edge.
     cv : a number of consecutive folds, a scikit-learn splitter, or pairs of row indices.
-    refine : also try second stages that undo the penalties' bias, a ridge, and averages of up to
-        four fits, and keep what validates best. False gives the published estimator.
+    refine : also try second stages that undo the penalties' bias, and a ridge, and average the
+        fits that validate best. False gives the published estimator.
     n_jobs : threads for the folds. The result does not depend on it.
 
     Attributes

@@ -9,7 +9,7 @@ use crate::blend::Blend;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::refinement::Refinement;
-use crate::convex::settings::Strengths;
+use crate::convex::settings::{Strengths, Structure};
 use crate::error::Result;
 use crate::folds::{Fold, Scorer};
 use crate::loss::Loss;
@@ -38,6 +38,7 @@ pub struct Level {
     may_reframe: bool,
     may_reweight: bool,
     may_shift: bool,
+    quadratic: bool,
     trials: Vec<(Trial, f64)>,
     scorer: Option<Scorer>,
 }
@@ -83,6 +84,7 @@ impl Level {
             may_reframe: search.refine && !is_off(nuclear),
             may_reweight: search.refine && !is_off(l1),
             may_shift: search.refine && fitter.settings.fit_intercept && loss != Loss::Squared,
+            quadratic: fitter.settings.structure == Structure::Quadratic,
             trials: Vec::new(),
             scorer: None,
         })
@@ -122,6 +124,9 @@ impl Level {
         let mut sweeps: Vec<(Refinement, &[f64])> = Vec::new();
         if self.may_reweight {
             sweeps.push((Refinement::Reweighted, &[0.3, 0.1, 0.03, 0.01]));
+        }
+        if self.may_reweight && self.quadratic {
+            sweeps.push((Refinement::MainEffects, &[4.0, 2.0, 1.0, 0.5]));
         }
         if self.may_reframe {
             sweeps.push((Refinement::Shrinkage, &[3.0, 1.0, 0.3, 0.1]));

@@ -204,12 +204,15 @@ fn certify(
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Member>> {
-    control.map(recipes, |(recipe, weight)| {
-        let mut fits = follow(&[recipe], prepared, settings, control, |fitter, loss, alphas| {
+    // Two runs, whatever the number of threads, each of which shares its set-up.
+    let runs = control.map(recipes.chunks(recipes.len().div_ceil(2)).collect(), |run| {
+        let recipes: Vec<Recipe> = run.iter().map(|&(recipe, _)| recipe).collect();
+        follow(&recipes, prepared, settings, control, |fitter, loss, alphas| {
             fitter.certified(loss, alphas)
-        })?;
-        Ok(Member { weight, recipe, fit: fits.remove(0) })
-    })
+        })
+    })?;
+    let members = recipes.into_iter().zip(runs.into_iter().flatten());
+    Ok(members.map(|((recipe, weight), fit)| Member { weight, recipe, fit }).collect())
 }
 
 /// Follows the recipes on every fold and, for the path, on all the data.

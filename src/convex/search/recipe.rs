@@ -8,7 +8,7 @@ use crate::control::Control;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::prepared::Prepared;
-use crate::convex::refinement::{Refinement, adaptive_sparsity, factors};
+use crate::convex::refinement::{Refinement, adaptive_sparsity, factors, main_effect_sparsity};
 use crate::convex::settings::{Settings, Structure};
 use crate::data::Data;
 use crate::error::Result;
@@ -114,6 +114,16 @@ pub fn follow<T>(
             let unit = noise * NoiseLevels::new(prepared).l1;
             finish_all(&mut fitter, &|strength| Alphas {
                 nuclear: strength.min(1.0) * first.nuclear,
+                l1: strength * unit,
+                ..first
+            })?;
+        } else if refinement == Refinement::MainEffects {
+            fitter.sparsity = main_effect_sparsity(pilot.shape(), &settings.sparsity);
+            // The lasso takes over the share of the noise that the nuclear norm held down.
+            let levels = NoiseLevels::new(prepared);
+            let unit = first.l1 + first.nuclear * levels.l1 / levels.nuclear;
+            finish_all(&mut fitter, &|strength| Alphas {
+                nuclear: 0.0,
                 l1: strength * unit,
                 ..first
             })?;

@@ -22,6 +22,8 @@ const EXCESS_PER_UNREST: f64 = 40.0;
 const SHARPENING: f64 = 3.0;
 /// No penalty's copy weighs less than this share of the heaviest.
 const LIGHTEST: f64 = 0.01;
+/// The iteration at which a rough fit first reviews its step sizes.
+const FIRST_REVIEW: usize = 3;
 /// The fit's share of the gap, where it is not measured.
 const USUAL_PRIMAL_SHARE: f64 = 0.1;
 /// The factorisation is renewed once the step sizes ask for a ridge this many times larger or
@@ -77,13 +79,16 @@ impl Splitting {
                 review = schedule.record(iteration, gap).then_some(primal_share);
             }
             self.advance(&problem, &mut iterate, review)?;
+            if review.is_some() {
+                iterate.resynchronise();
+            }
         }
         Ok(best)
     }
 
     /// Iterates until the copies nearly agree, without the cost of measuring the gap.
     fn settle(&mut self, problem: Problem, mut iterate: Iterate, stop: Stop) -> Result<Solution> {
-        let (mut iterations, mut next_review) = (0, 3);
+        let (mut iterations, mut next_review) = (0, FIRST_REVIEW);
         loop {
             stop.control.check()?;
             iterate.shrink(false)?;
@@ -102,6 +107,10 @@ impl Splitting {
             }
             let review = (iterations == next_review).then_some(USUAL_PRIMAL_SHARE);
             self.advance(&problem, &mut iterate, review)?;
+            // A warm start may be out of balance. After that, a rough fit can bear the usual drift.
+            if review.is_some() && (iterations == FIRST_REVIEW || !self.projection.is_safe()) {
+                iterate.resynchronise();
+            }
             next_review = review.map_or(next_review, |_| review_after(iterations));
         }
     }
@@ -119,7 +128,6 @@ impl Splitting {
         if let Some(rhos) = review {
             self.adopt(problem, rhos)?;
             iterate.set_rhos(&self.rhos);
-            iterate.resynchronise();
         }
         Ok(())
     }

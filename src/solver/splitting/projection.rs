@@ -55,6 +55,11 @@ impl Projection {
         self.shift
     }
 
+    /// Whether the ridge is large enough that single precision loses few digits.
+    pub fn is_safe(&self) -> bool {
+        self.shift >= SAFE_SHIFT * self.trace
+    }
+
     /// Sets the ridge to `shift`, or to the nearest that is safe.
     pub fn factorise(&mut self, shift: f64) -> Result<()> {
         let relative = (shift / self.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
