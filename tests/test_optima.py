@@ -202,3 +202,14 @@ def test_tall_unpenalised_fits_are_exact(design, quantile, rounded):
     assert problem.value_of(fit(problem)) == pytest.approx(
         problem.solve_linear_programme(), rel=1e-8
     )
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("alpha_l1", [0.0, 1e-3])
+def test_tall_fits_are_exact_when_pooled_rows_lie_far_out(alpha_l1, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_cauchy((3000, 4))
+    y = X @ (100 * rng.standard_normal(4)) + rng.standard_cauchy(3000)
+    y[:3] = 1e9
+    problem = Problem("linear", X, y, Objective([0.05, 0.99][seed % 2], alpha_l1=alpha_l1))
+    assert problem.value_of(fit(problem)) == pytest.approx(problem.solve_linear_programme(), abs=1e-5)

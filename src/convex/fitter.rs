@@ -110,7 +110,7 @@ impl<'a> Fitter<'a> {
     /// A fit that only guides a later one, and so needs no proof.
     pub fn rough(&mut self, loss: Loss, alphas: Alphas) -> Result<&Solution> {
         let tol = if self.prepared.layout.len() <= FEW_COORDINATES {
-            ROUGH_TOL / 300.0
+            ROUGH_TOL / 30_000.0
         } else {
             ROUGH_TOL
         };

@@ -48,8 +48,11 @@ pub fn solve(
         )?;
         spent += found.iterations;
         found.iterations = spent;
+        // An outlier was pooled as if pulled in, so it has crossed once the fit has moved that far.
         let has_crossed = |&i: &usize| {
-            !kept[i] && (found.primal.residuals[i] < 0.0) != (anchor.primal.residuals[i] < 0.0)
+            let (before, after) = (anchor.primal.residuals[i], found.primal.residuals[i]);
+            let pulled_in = problem.response.pulled_in(problem.loss, before);
+            !kept[i] && (after - (before - pulled_in) < 0.0) != (before < 0.0)
         };
         let crossed: Vec<usize> = (0..kept.len()).filter(has_crossed).collect();
         if crossed.is_empty() || problem.is_solved(&found, stop.tol) || spent >= stop.max_iter {

@@ -2,14 +2,12 @@
 //! rounded off. Only the rows within the rounding have curvature, so an iteration costs little more
 //! than two products with the design.
 
-use ndarray::{Array1, Array2, Zip};
+use ndarray::{Array1, Array2, Zip, s};
 
 use crate::control::Control;
 use crate::error::{Result, reserve};
-use crate::linalg::{
-    Cholesky,
-    vector::{max_abs, size_at},
-};
+use crate::linalg::vector::{max_abs, size_at, weighted_quantile};
+use crate::linalg::{Cholesky, product};
 use crate::problem::{Primal, Problem};
 
 const MAX_ITERATIONS: usize = 12;
@@ -41,39 +39,79 @@ impl Smoothed {
         rows: usize,
         control: &Control,
     ) -> Result<()> {
-        let (weights, level) = (&problem.response.weights, problem.loss.level());
-        let share = (WIDTH as f64 * rows as f64 / weights.len() as f64).min(0.5);
-        let mut moved = size_at(&fit.residuals, 0.5);
+        let (level, least) = (problem.loss.level(), 1e-6 * problem.response.spread);
+        let size = |fit: &Primal, share: f64| size_at(&fit.residuals, share).max(least);
+        if fit.coef.iter().all(|&coef| coef == 0.0) && !self.try_least_squares(problem, fit) {
+            // A wide rounding would push any other level far out, so the median takes the signal.
+            for _ in 0..MAX_ITERATIONS {
+                control.check()?;
+                let moved = self.step(problem, fit, 0.5, size(fit, 0.9), rows);
+                if moved < SETTLED * size(fit, 0.7) {
+                    break;
+                }
+            }
+        }
+        shift_to_level(problem, fit);
+
+        let (observations, unknowns) = problem.dim();
+        let outside = (level.min(1.0 - level) * observations as f64) as usize;
+        let near = (WIDTH * rows).min(outside.max(4 * unknowns));
+        let (share, mut moved) = ((near as f64 / observations as f64).min(0.5), 0.0_f64);
         for _ in 0..MAX_ITERATIONS {
             control.check()?;
-            let narrowest = size_at(&fit.residuals, share).max(1e-4 * problem.response.spread);
-            let width = narrowest.max(moved);
-            let slope =
-                move |residual: f64| (residual * (0.5 / width)).max(-0.5).min(0.5) + (level - 0.5);
-            let duals = Zip::from(&fit.residuals).and(weights).map_collect(|&r, w| w * slope(r));
-            let Some(factor) = self.curvature(problem, &fit.residuals, width, WIDTH * rows) else {
-                break;
-            };
-            let (coef, unpenalised) = problem.split(&factor.solve(problem.adjoint(&duals)));
-            let change = problem.fitted(&coef, &unpenalised);
-
-            let descent = |length: f64| {
-                let rows = Zip::from(&fit.residuals).and(&change).and(weights);
-                rows.map_collect(|r, change, w| w * slope(r - length * change)).dot(&change)
-            };
-            let length = step_length(duals.dot(&change), descent);
-            if !(length * max_abs(&change)).is_finite() {
-                break;
-            }
-            fit.coef.scaled_add(length, &coef);
-            fit.unpenalised.scaled_add(length, &unpenalised);
-            fit.residuals.scaled_add(-length, &change);
-            moved = length * size_at(&change, 0.7);
+            let narrowest = size(fit, share);
+            let width = moved.clamp(narrowest, 4.0 * narrowest);
+            moved = self.step(problem, fit, level, width, WIDTH * rows);
             if moved < SETTLED * narrowest && width < 2.0 * narrowest {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Least squares removes a signal of any size at once. It is kept unless outliers spoil it.
+    fn try_least_squares(&self, problem: &Problem, fit: &mut Primal) -> bool {
+        let Some(factor) = factorise(self.gram.clone()) else { return false };
+        let gradient = problem.adjoint(&(&fit.residuals * &problem.response.weights));
+        let (coef, unpenalised) = problem.split(&factor.solve(gradient));
+        let residuals = &fit.residuals - problem.fitted(&coef, &unpenalised);
+        let better = size_at(&residuals, 0.7) <= 1.2 * size_at(&fit.residuals, 0.7);
+        if better {
+            (fit.coef, fit.residuals) = (coef, residuals);
+            fit.unpenalised += &unpenalised;
+        }
+        better
+    }
+
+    /// One step with the kink rounded off over `± width`. Returns how far the fit typically moved.
+    fn step(
+        &self,
+        problem: &Problem,
+        fit: &mut Primal,
+        level: f64,
+        width: f64,
+        rows: usize,
+    ) -> f64 {
+        let weights = &problem.response.weights;
+        let slope =
+            move |residual: f64| (residual * (0.5 / width)).clamp(-0.5, 0.5) + (level - 0.5);
+        let duals = Zip::from(&fit.residuals).and(weights).map_collect(|&r, w| w * slope(r));
+        let Some(factor) = self.curvature(problem, &fit.residuals, width, rows) else { return 0.0 };
+        let (coef, unpenalised) = problem.split(&factor.solve(problem.adjoint(&duals)));
+        let change = problem.fitted(&coef, &unpenalised);
+
+        let descent = |length: f64| {
+            let rows = Zip::from(&fit.residuals).and(&change).and(weights);
+            rows.map_collect(|r, change, w| w * slope(r - length * change)).dot(&change)
+        };
+        let length = step_length(duals.dot(&change), descent);
+        if !(length * max_abs(&change)).is_finite() {
+            return 0.0;
+        }
+        fit.coef.scaled_add(length, &coef);
+        fit.unpenalised.scaled_add(length, &unpenalised);
+        fit.residuals.scaled_add(-length, &change);
+        length * size_at(&change, 0.7)
     }
 
     /// The Hessian, from about `most` of the rows within `width` of the fit.
@@ -95,12 +133,28 @@ impl Smoothed {
         let curvatures = near.iter().map(|&i| weights[i] * stride as f64 / (2.0 * width));
         let mut hessian = &self.gram * (BACKGROUND * curvatures.clone().sum::<f64>());
         problem.add_gram_of(&mut hessian, &near, curvatures);
-        // Collinear and empty columns have no gradient either.
-        hessian
-            .diag_mut()
-            .mapv_inplace(|entry| if entry > 0.0 { entry * (1.0 + 1e-10) } else { 1.0 });
-        Cholesky::new(hessian)
+        factorise(hessian)
     }
+}
+
+fn factorise(mut hessian: Array2<f64>) -> Option<Cholesky> {
+    // Collinear and empty columns have no gradient either.
+    hessian.diag_mut().mapv_inplace(|entry| if entry > 0.0 { entry * (1.0 + 1e-10) } else { 1.0 });
+    Cholesky::new(hessian)
+}
+
+/// Adds a quantile of some of the residuals, as nearly as the unpenalised columns can.
+fn shift_to_level(problem: &Problem, fit: &mut Primal) {
+    let Problem { basis, response, loss, .. } = problem;
+    let sample = s![..;(fit.residuals.len() / 2000) | 1];
+    let shift = weighted_quantile(
+        &fit.residuals.slice(sample),
+        &response.weights.slice(sample),
+        loss.level(),
+    );
+    let constant = product(basis.vectors.view(), &response.weights);
+    fit.unpenalised.scaled_add(shift, &constant);
+    basis.add_combination(&mut fit.residuals, -shift, &constant);
 }
 
 /// A length at which most of the `first` rate of `descent` is gone, by secants within a bracket.
