@@ -33,8 +33,8 @@ def rounding(problem: Problem, model: object) -> float:
     )
 
 
-def verdict(seed: int, peer: bool, faint: bool) -> tuple[str, float]:
-    problem = random_problem(seed, faint)
+def verdict(seed: int, peer: bool, faint: bool, tall: bool) -> tuple[str, float]:
+    problem = random_problem(seed, faint, tall)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.perf_counter()
@@ -66,10 +66,11 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--no-peer", action="store_true", help="skip Clarabel, which takes longest")
     parser.add_argument("--faint", action="store_true", help="penalties down to rounding error")
+    parser.add_argument("--tall", action="store_true", help="2,000 to 30,000 rows")
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.problems)
     results = Parallel(n_jobs=-1)(
-        delayed(verdict)(seed, not args.no_peer, args.faint) for seed in seeds
+        delayed(verdict)(seed, not args.no_peer, args.faint, args.tall) for seed in seeds
     )
     for seed, (outcome, seconds) in zip(seeds, results, strict=True):
         if outcome != "certified" or seconds > 1:

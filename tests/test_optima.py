@@ -212,4 +212,6 @@ def test_tall_fits_are_exact_when_pooled_rows_lie_far_out(alpha_l1, seed):
     y = X @ (100 * rng.standard_normal(4)) + rng.standard_cauchy(3000)
     y[:3] = 1e9
     problem = Problem("linear", X, y, Objective([0.05, 0.99][seed % 2], alpha_l1=alpha_l1))
-    assert problem.value_of(fit(problem)) == pytest.approx(problem.solve_linear_programme(), abs=1e-5)
+    assert problem.value_of(fit(problem)) == pytest.approx(
+        problem.solve_linear_programme(), abs=1e-5
+    )

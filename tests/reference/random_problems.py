@@ -64,11 +64,13 @@ def _penalise(rng, problem, faint):
         o.l1_weights = weights + weights.T if problem.structure == "quadratic" else weights
 
 
-def random_problem(seed, faint=False):
-    """`faint` penalties are positive, but as small as rounding error."""
+def random_problem(seed, faint=False, tall=False):
+    """`faint` penalties are positive, but as small as rounding error. `tall` problems have enough
+    rows to be pooled, and half of them have rows of very different sizes.
+    """
     rng = np.random.default_rng(seed)
     structure = str(rng.choice(["linear", "quadratic", "quadratic", "tensor", "tensor"]))
-    n = int(rng.choice([1, 2, 5, 20, 20, 60, 60, 200, 200, 1000]))
+    n = int(rng.choice([2000, 6000, 30_000] if tall else [1, 2, 5, 20, 20, 60, 60, 200, 200, 1000]))
     levels = [0.001, 0.02, 0.1, 0.25, 0.5, 0.5, 0.75, 0.9, 0.999]
     objective = Objective(
         quantile=float(rng.choice(levels)),
@@ -76,6 +78,8 @@ def random_problem(seed, faint=False):
         fit_intercept=bool(rng.random() < 0.8),
     )
     problem = Problem(structure, _design(rng, n, _shape(rng, structure)), None, objective)
+    if tall and rng.random() < 0.5:
+        problem.X = (problem.X.T * np.exp(rng.standard_normal(n))).T
     problem.y = _response(rng, problem.tensors)
     if rng.random() < 0.3:
         whole = rng.integers(0, 4, n) + (np.arange(n) == 0)
