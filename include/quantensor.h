@@ -66,7 +66,8 @@ enum qt_status qt_fit(struct qt_estimator *handle,
                       const struct qt_array *sample_weight,
                       const struct qt_array *covariates);
 
-// Writes one prediction for each observation and level, in row-major order. `covariates` may be null.
+// Writes one prediction for each observation and level, in row-major order. `covariates` may be
+// null.
 enum qt_status qt_predict(const struct qt_estimator *handle,
                           const struct qt_array *x,
                           const struct qt_array *covariates,
@@ -74,7 +75,8 @@ enum qt_status qt_predict(const struct qt_estimator *handle,
                           size_t capacity);
 
 // Writes an attribute by its name in Python, such as "coef_", in row-major order. `level` counts
-// from zero. `length`, unless null, receives the number of values; with a null `output`, that is all.
+// from zero. `length`, unless null, receives the number of values; with a null `output`, that is
+// all.
 enum qt_status qt_get(const struct qt_estimator *handle,
                       const char *name,
                       size_t level,

@@ -275,3 +275,18 @@ def test_too_big_for_memory(case):
 @cases(EVERY)
 def test_the_defaults_keep_the_strong_slopes(case):
     assert case.fit().score(case.X, case.y) > 0.3
+
+
+@pytest.mark.parametrize("rows", [[0], [77], [77, 78], slice(None)])
+@pytest.mark.parametrize(
+    "model", [qt.SparseLowRankRegressor(), qt.PartialQuantileRegressor(ranks=3)]
+)
+def test_one_directed_edge_is_not_taken_for_symmetry(model, rows, rng):
+    X = rng.standard_normal((300, 5, 5))
+    X += X.swapaxes(1, 2)
+    y = X[:, 0, 1] + X[:, 1, 1] + rng.standard_normal(300)
+    symmetric = model.fit(X, y).coef_
+    X[rows, 0, 1] += 1
+    directed = model.fit(X, y).coef_
+    assert np.array_equal(symmetric, symmetric.T)
+    assert not np.array_equal(directed, directed.T)

@@ -181,7 +181,7 @@ def test_a_path_moves_two_penalties_at_several_levels():
             problem.objective = Objective(level, alpha_nuclear=step.alpha_nuclear, alpha_l1=0.01)
             assert objective == pytest.approx(problem.solve()[0], rel=1e-4)
     for mistake in {}, {"tol": [1]}, {"alpha_l1": []}, {"alpha_l1": [0.1, -1]}:
-        with pytest.raises(ValueError, match="path|alpha_l1"):
+        with pytest.raises(ValueError, match=r"path|alpha_l1"):
             model.path(problem.X, problem.y, **mistake)
 
 

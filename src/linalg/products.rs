@@ -105,3 +105,30 @@ pub fn mirror(a: &mut Array2<f64>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::ShapeBuilder;
+
+    use super::*;
+
+    #[test]
+    fn triangles_match_plain_sums_in_either_memory_order() {
+        for (size, depth) in [(1, 1), (17, 600), (130, 7), (410, 3), (1510, 1)] {
+            for by_columns in [false, true] {
+                // Small whole numbers make every sum exact.
+                let entry = |(i, k): (usize, usize)| ((i * 7 + k * k) % 11) as f64 - 5.0;
+                let a = Array2::from_shape_fn((size, depth).set_f(by_columns), entry);
+                let inner = |(i, j)| (0..depth).map(|k| a[[i, k]] * a[[j, k]]).sum::<f64>();
+                let mut upper = Array2::from_shape_fn((size, size), inner);
+                assert_eq!(gram(a.view()), upper);
+
+                (0..size).for_each(|i| upper.slice_mut(s![i, ..i]).fill(0.0));
+                let mut product = Array2::ones(a.dim().set_f(by_columns));
+                set_upper_product(&mut product, &upper, &a);
+                let sum = |(i, k)| (i..size).map(|j| upper[[i, j]] * a[[j, k]]).sum::<f64>();
+                assert_eq!(product, Array2::from_shape_fn(a.dim(), sum));
+            }
+        }
+    }
+}

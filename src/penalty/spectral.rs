@@ -180,3 +180,27 @@ pub fn operator_norm(a: ArrayView2<f64>, symmetric: bool) -> Result<f64> {
     }
     Ok(max_abs(&linalg::eigenvalues(linalg::gram(a))?).sqrt())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_derivative_matches_a_finite_difference() -> Result<()> {
+        linalg::ready()?;
+        for (columns, symmetric) in [(6, true), (6, false), (9, false)] {
+            let draw = |seed: usize| {
+                let a = Array2::from_shape_fn((6, columns), |(i, j)| {
+                    ((seed + 9 * i + j).pow(2) as f64).sin()
+                });
+                if symmetric { &a + &a.t() } else { a }
+            };
+            let (a, change) = (draw(1), draw(100));
+            let at = |step: f64| Spectrum::new((&change * step + &a).view(), symmetric, 1.5);
+            assert!((1..6).contains(&at(0.0)?.rank()));
+            let difference = (at(1e-6)?.thresholded() - at(-1e-6)?.thresholded()) / 2e-6;
+            assert!(max_abs(&(at(0.0)?.derivative().apply(&change) - difference)) < 1e-5);
+        }
+        Ok(())
+    }
+}

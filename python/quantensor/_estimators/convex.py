@@ -70,7 +70,8 @@ class SingleFit(Convex):
         points = np.broadcast(*(as_array(values, name) for name, values in penalties.items()))
         steps = [copy(self) for _ in range(points.size)]
         for step, point in zip(steps, points, strict=True):
-            vars(step).update(zip(penalties, map(float, point), strict=True))
+            for name, value in zip(penalties, point, strict=True):
+                setattr(step, name, float(value))
         return self._fit(steps, X, y, sample_weight, covariates)
 
     def _settled(self, level: int) -> Regressor:
