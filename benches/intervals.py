@@ -6,6 +6,7 @@ The errors are t(3), with a spread that grows with one variable.
 """
 
 import argparse
+import logging
 
 import numpy as np
 import quantensor as qt
@@ -25,6 +26,7 @@ def draw(rng: np.random.Generator, n: int, interaction: float) -> tuple[np.ndarr
 
 
 def prediction_intervals(seed: int) -> list[tuple[float, float]]:
+    logging.disable(logging.INFO)  # MAPIE reports every crossing
     rng = np.random.default_rng(seed)
     (x, y), (new_x, new_y) = draw(rng, 600, 1.5), draw(rng, 1000, 1.5)
     bounds = [

@@ -81,6 +81,21 @@ except KeyboardInterrupt:
     )
 
 
+@linux
+def test_an_interrupt_also_stops_the_fits_on_other_threads():
+    left = run("""
+X, y = rng.standard_normal((900, 60, 60)), rng.standard_normal(900)
+endless = qt.SparseLowRankRegressorCV(cv=300)
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    qt.ConformalInterval(endless, cv=2, n_jobs=2).fit(X, y)
+except KeyboardInterrupt:
+    [thread.join(20) for thread in threading.enumerate()[1:]]
+    print(threading.active_count() - 1)
+""")
+    assert left == "0\n"
+
+
 @cases(EVERY)
 def test_a_failed_fit_changes_nothing(case):
     with pytest.raises(ValueError, match="NaN"):

@@ -5,9 +5,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
+from uuid import UUID, uuid4
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -20,6 +22,9 @@ from quantensor._validate import Arrays, as_observations
 T = TypeVar("T")
 # Entries of X from which a call may spend long without looking for Ctrl-C.
 _LARGE = 100_000
+# The call of `spread` that this thread works for, and those calls that have failed or been stopped.
+_employer: ContextVar[UUID | None] = ContextVar("employer", default=None)
+_abandoned: set[UUID | None] = set()
 
 
 @dataclass
@@ -91,7 +96,7 @@ def run(call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progres
     jobs = 1 if n_jobs == 1 or client is not None else effective_n_jobs(n_jobs)
 
     def report(done: int) -> None:
-        if abandoned.is_set():
+        if abandoned.is_set() or _employer.get() in _abandoned:
             raise CancelledError
         progress(done)
 
@@ -105,6 +110,14 @@ def run(call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progres
         abandoned.set()
 
 
+def _work_for(employer: UUID, function: Callable[..., T], *arguments: Any) -> T:
+    token = _employer.set(employer)
+    try:
+        return function(*arguments)
+    finally:
+        _employer.reset(token)
+
+
 def spread(
     function: Callable[[Any, Any], Any], items: list[Any], shared: Any, n_jobs: int | None
 ) -> Iterator[Any]:
@@ -112,9 +125,14 @@ def spread(
     client = _cluster()
     if client is not None:
         yield from _run_on(client, function, _send_once(client, shared), items)
-    else:
-        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-        yield from parallel(delayed(function)(item, shared) for item in items)
+        return
+    parallel, employer = Parallel(n_jobs, prefer="threads", return_as="generator"), uuid4()
+    try:
+        yield from parallel(delayed(_work_for)(employer, function, item, shared) for item in items)
+    except BaseException:
+        # joblib cannot stop a thread, so the fits that are under way look here.
+        _abandoned.add(employer)
+        raise
 
 
 def is_dask_array(X: Any) -> bool:
