@@ -63,13 +63,15 @@ macro_rules! hidden {
             ".text", ".p2align 2", declare!(stringify!($name), $suffix), "b {}", sym $target
         );
         const _: () = {
+            // Only its address is taken. LLVM would rename a static that shared a function's name.
+            #[allow(clashing_extern_declarations)]
             unsafe extern "C" {
                 #[link_name = concat!(stringify!($name), $suffix)]
-                static LABEL: u8;
+                fn label();
             }
             // GNU ld reads archives once, and would otherwise pass over the label.
             #[used]
-            static KEEP: &u8 = unsafe { &LABEL };
+            static KEEP: unsafe extern "C" fn() = label;
         };
     };
 }
