@@ -72,7 +72,9 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
     if values is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
     array = _convert(values, name, [np.float64])
-    vector: Array = array if array.ndim == 1 else column_or_1d(array, warn=True, input_name=name)
+    if array.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} should be a 1d array, got shape {array.shape}")
+    vector: Array = array if array.ndim == 1 else column_or_1d(array, warn=name == "y")
     return vector
 
 
