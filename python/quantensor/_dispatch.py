@@ -20,8 +20,6 @@ from quantensor._blas import single_threaded_blas
 from quantensor._validate import Arrays, as_observations
 
 T = TypeVar("T")
-# Entries of X from which a call may spend long without looking for Ctrl-C.
-_LARGE = 100_000
 # The call of `spread` that this thread works for, and those calls that have failed or been stopped.
 _employer: ContextVar[UUID | None] = ContextVar("employer", default=None)
 _abandoned: set[UUID | None] = set()
@@ -74,12 +72,12 @@ def progress_bar(verbose: int, title: str, total: int | None = None) -> Iterator
         yield lambda done: bar.update(done - bar.n)
 
 
-def interruptibly(call: Callable[[], T], entries: int) -> T:
+def interruptibly(call: Callable[[], T], large: bool) -> T:
     """On large data one call to BLAS can take seconds, and the core cannot look for Ctrl-C there.
 
     So the call runs on a thread that Ctrl-C leaves behind to wind down.
     """
-    if entries < _LARGE or threading.current_thread() is not threading.main_thread():
+    if not large or threading.current_thread() is not threading.main_thread():
         return call()
     pool = ThreadPoolExecutor(1)
     try:
@@ -88,7 +86,9 @@ def interruptibly(call: Callable[[], T], entries: int) -> T:
         pool.shutdown(wait=False)
 
 
-def run(call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progress: Any) -> T:
+def run(
+    call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progress: Any, large: bool
+) -> T:
     """Calls the core with an engine for these data, and cancels it if the wait is interrupted."""
     client, remote, abandoned = _cluster(), None, threading.Event()
     if client is not None and isinstance(arrays[0], np.ndarray):
@@ -105,7 +105,7 @@ def run(call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progres
             return call(Engine(jobs, report, remote))
 
     try:
-        return interruptibly(limited, getattr(arrays[0], "size", 0))
+        return interruptibly(limited, large)
     finally:
         abandoned.set()
 

@@ -21,7 +21,7 @@ pub fn bind() -> Result<()> {
         names.iter().find_map(|name| unsafe { Library::new(name) }.ok()).ok_or_else(|| {
             Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
         })?;
-    let library: &Library = Box::leak(Box::new(library));
+    let library = std::mem::ManuallyDrop::new(library);
     // The OpenBLAS in SciPy's wheel prefixes its names.
     let lookup = |name: &str| {
         [format!("{name}_"), format!("scipy_{name}_")]
@@ -29,6 +29,6 @@ pub fn bind() -> Result<()> {
             .find_map(|symbol| unsafe { library.get::<*const c_void>(symbol.as_bytes()) }.ok())
             .map(|address| *address)
     };
-    // SAFETY: these are the Fortran names of the 32-bit interface, and the library was leaked.
+    // SAFETY: these are the Fortran names of the 32-bit interface, and the library is never closed.
     unsafe { forward::bind(lookup) }
 }

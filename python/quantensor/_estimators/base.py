@@ -1,5 +1,6 @@
 """What every estimator shares: reading the input, storing the fit, predicting and scoring."""
 
+import math
 import warnings
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -31,6 +32,8 @@ Self = TypeVar("Self", bound="Regressor")
 
 # Python itself acts on these. The core reads the others.
 _OWN_PARAMETERS = ("cv", "shape", "n_jobs", "verbose")
+# From these sizes on, the core may spend long without looking for Ctrl-C.
+_MANY_UNKNOWNS, _LONG_PREDICTION = 1000, 10**7
 _SUMMARISED = "ranks rank alpha_nuclear alpha_l1 alpha_l2 alpha_fused objective dual_gap n_iter"
 
 
@@ -79,11 +82,13 @@ class Regressor(RegressorMixin, Stored):
     ) -> list[Self]:
         """Fits this estimator, or its copies along a path. Nothing is stored unless all succeed."""
         arrays = self._arrays(X, y, sample_weight, covariates)
+        rows, unknowns = arrays[0].shape[0], self._unknowns(arrays[0].shape[1:])
+        large = unknowns >= _MANY_UNKNOWNS or rows * unknowns >= _MANY_UNKNOWNS**2
         split = partial(split_rows, getattr(self, "cv", None), arrays[1], groups)
         with progress_bar(self.verbose, self._name) as progress:
             parameters = [step._parameters() for step in steps]
             call = partial(_core.fit, self._name, parameters, arrays, split)
-            fits, notes = run(call, arrays, self.n_jobs, progress)
+            fits, notes = run(call, arrays, self.n_jobs, progress, large)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
@@ -100,6 +105,10 @@ class Regressor(RegressorMixin, Stored):
             own = self._stack(fits[k :: len(steps)]) if levels.ndim else fits[k]
             step._replace_fit(own | shared)
         return steps
+
+    def _unknowns(self, shape: tuple[int, ...]) -> int:
+        """Roughly, for observations of this shape."""
+        return math.prod(shape)
 
     def _stack(self, fits: list[Attributes]) -> Attributes:
         """Gives each attribute a leading axis of levels."""
@@ -147,8 +156,7 @@ class Regressor(RegressorMixin, Stored):
         if chunked:
             return np.asarray(Chunked(X).map(self._predict_levels, as_covariates(covariates)))
         arguments = models, self.quantile_.ravel().tolist(), *self._observations(x, covariates)
-        # A prediction does about a hundredth of the work of a fit for each entry.
-        return interruptibly(lambda: _core.predict(*arguments), x.size // 100)
+        return interruptibly(lambda: _core.predict(*arguments), x.size >= _LONG_PREDICTION)
 
     def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Array:
         """Predictions of shape (n,), or (n, levels) for a sequence of levels, which never cross."""

@@ -22,6 +22,9 @@ class Polynomial(Regressor):
     def _coefficient(self) -> tuple[Array, Array | None]:
         return self.centred_coef_, self.centre_
 
+    def _unknowns(self, shape: tuple[int, ...]) -> int:
+        return super()._unknowns(shape) ** 2 // 2
+
     def _variable_names(self) -> list[str]:
         numbered = [f"x{j}" for j in range(1, self.coef_.shape[-1])]
         return list(getattr(self, "feature_names_in_", numbered))
