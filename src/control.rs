@@ -84,9 +84,6 @@ impl<'a> Control<'a> {
     }
 
     /// Applies `work` to each item, in parallel where allowed, and keeps their order.
-    ///
-    /// The pool lives for this call only, so a forked child inherits no dead threads. A nested
-    /// call shares the pool that it runs in.
     pub(crate) fn map<T: Send, R: Send>(
         &self,
         items: Vec<T>,
@@ -95,14 +92,19 @@ impl<'a> Control<'a> {
         if self.jobs == 1 || items.len() <= 1 {
             return items.into_iter().map(work).collect();
         }
-        let spread = || items.into_par_iter().with_max_len(1).map(&work).collect();
-        if rayon::current_thread_index().is_some() {
-            return spread();
+        self.in_pool(|| items.into_par_iter().with_max_len(1).map(&work).collect())
+    }
+
+    /// Runs `work` in a pool that every [`Self::map`] within it shares. The pool lives for this call
+    /// only, so a forked child inherits no dead threads.
+    pub(crate) fn in_pool<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
+        if self.jobs == 1 || rayon::current_thread_index().is_some() {
+            return work();
         }
         let supervise = |pool: &rayon::ThreadPool| {
             pool.in_place_scope(|scope| {
                 let (sender, receiver) = mpsc::channel();
-                scope.spawn(move |_| drop(sender.send(spread())));
+                scope.spawn(move |_| drop(sender.send(work())));
                 loop {
                     match receiver.recv_timeout(POLL_INTERVAL) {
                         Ok(results) => return results,

@@ -157,7 +157,8 @@ impl Estimator {
             }
             &Routine::Factor { ref family, fit_intercept } => {
                 let task = Task { data, losses, fit_intercept, splits };
-                let fits = match family {
+                // Their searches are many short parallel steps.
+                let fits = control.in_pool(|| match family {
                     Family::Partial { variant, ranks, refine } => {
                         crate::factor::partial(task, *variant, ranks, *refine, control)
                     }
@@ -165,7 +166,7 @@ impl Estimator {
                         crate::factor::decomposed(task, *form, ranks, options, control)
                     }
                     Family::Pca(count) => crate::factor::pca(task, *count, control),
-                };
+                });
                 fits?.into_iter().map(factor::fitted).collect()
             }
         })
