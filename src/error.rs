@@ -38,6 +38,16 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
+pub(crate) fn check_fraction(name: &str, value: f64) -> Result<()> {
+    ensure!(value > 0.0 && value < 1.0, "{name} must lie strictly between 0 and 1, got {value}");
+    Ok(())
+}
+
+pub(crate) fn check_strength(name: &str, value: f64) -> Result<()> {
+    ensure!(value >= 0.0 && value.is_finite(), "{name} must be finite and at least 0, got {value}");
+    Ok(())
+}
+
 /// Asks the allocator for `entries` doubles and hands them back, since a later failure would abort.
 pub(crate) fn reserve(entries: f64, what: &'static str, advice: &'static str) -> Result<()> {
     let mut probe = Vec::<f64>::new();

@@ -5,7 +5,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use crate::basis::Basis;
 use crate::data::Data;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, check_fraction, ensure};
 use crate::layout::Layout;
 use crate::linalg::vector::{lowest_quantile, weighted_quantile};
 use crate::linalg::{self, product};
@@ -34,10 +34,7 @@ impl Calibration<'_> {
     /// regression (Romano, Patterson and Candès, 2019).
     pub fn bounds(&self, bands: ArrayView3<f64>) -> Result<Array2<f64>> {
         let Self { scores, counts, models, coverage } = *self;
-        ensure!(
-            coverage > 0.0 && coverage < 1.0,
-            "coverage must lie strictly between 0 and 1, got {coverage}"
-        );
+        check_fraction("coverage", coverage)?;
         let known = models.iter().all(|&model| model < bands.dim().0) && bands.dim().2 == 2;
         ensure!(
             known && scores.len() == models.len() && counts.len() == models.len(),

@@ -201,6 +201,12 @@ pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -
         .try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
 }
 
+/// Refuses a starting coefficient of another shape, or one that is not finite.
+pub(crate) fn check_start(coef: ArrayViewD<f64>, shape: &[usize]) -> Result<()> {
+    ensure!(coef.shape() == shape, "start must have shape {shape:?}, got {:?}", coef.shape());
+    check_finite("start", coef)
+}
+
 /// Checks each entry and maps it, in one pass.
 pub(crate) fn checked_map<D: Dimension>(
     name: &str,

@@ -2,21 +2,16 @@
 
 use ndarray::{Array, Array2, ArrayView, ArrayView2, Dimension};
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_strength};
 use crate::linalg;
 use crate::loss::Loss;
 use crate::observations::{check_finite, checked_map};
 use crate::penalty::spectral::Spectrum;
 use crate::penalty::{entrywise, matrix};
 
-fn check(level: f64) -> Result<()> {
-    ensure!(level >= 0.0 && level.is_finite(), "level must be finite and at least 0, got {level}");
-    Ok(())
-}
-
 /// The l1 norm: moves each entry towards zero by `level`, stopping there.
 pub fn soft_threshold<D: Dimension>(a: ArrayView<f64, D>, level: f64) -> Result<Array<f64, D>> {
-    check(level)?;
+    check_strength("level", level)?;
     checked_map("a", a, move |entry| entrywise::soft_threshold(entry, level))
 }
 
@@ -24,7 +19,7 @@ pub fn soft_threshold<D: Dimension>(a: ArrayView<f64, D>, level: f64) -> Result<
 /// symmetric.
 pub fn singular_value_threshold(a: ArrayView2<f64>, level: f64) -> Result<Array2<f64>> {
     linalg::ready()?;
-    check(level)?;
+    check_strength("level", level)?;
     check_finite("a", a)?;
     if a.is_empty() {
         return Ok(a.to_owned());
@@ -37,13 +32,13 @@ pub fn singular_value_threshold(a: ArrayView2<f64>, level: f64) -> Result<Array2
 
 /// The sum of the rows' Euclidean norms: shortens each row by `level`, stopping at zero.
 pub fn group_threshold(a: ArrayView2<f64>, level: f64) -> Result<Array2<f64>> {
-    check(level)?;
+    check_strength("level", level)?;
     Ok(matrix::group_threshold(checked_map("a", a, |entry| entry)?, level))
 }
 
 /// A loss, summed over the entries. For [`Loss::Squared`] this is also the ridge's operator.
 pub fn loss<D: Dimension>(a: ArrayView<f64, D>, level: f64, loss: Loss) -> Result<Array<f64, D>> {
-    check(level)?;
+    check_strength("level", level)?;
     let loss = loss.checked()?;
     checked_map("a", a, move |entry| loss.prox(entry, level))
 }

@@ -119,10 +119,9 @@ def panels(
     hidden = networks is not None if hide_diagonal is None else hide_diagonal
     matrices = [_prepared(values, standardize, cutoff, hidden) for _, values, _ in maps]
     axes = _new_axes(len(maps), 3.6) if axes is None else np.ravel(axes)
+    limit = _limit(*matrices)
     for ax, matrix, (title, _, own) in zip(axes, matrices, maps, strict=True):
-        image = _heat_map(
-            ax, matrix, _limit(*matrices), own if labels is None else labels, networks
-        )
+        image = _heat_map(ax, matrix, limit, own if labels is None else labels, networks)
         ax.set_title(title)
     label = "standard deviations" if standardize else "coefficient"
     axes[0].figure.colorbar(image, ax=list(axes), shrink=0.7, label=label)

@@ -6,12 +6,12 @@ use super::settings::{Settings, Structure, reserve_working_copy};
 use crate::basis::Basis;
 use crate::data::Data;
 use crate::design::{Design, Quadratic};
-use crate::error::{Result, ensure, reserve};
+use crate::error::{Result, reserve};
 use crate::layout::Layout;
 use crate::linalg::vector::{flat, flat_mut, weighted_quantile};
 use crate::loss::Loss;
 use crate::model::Model;
-use crate::observations::check_finite;
+use crate::observations::check_start;
 use crate::penalty::Penalty;
 use crate::problem::{Primal, Problem, Response};
 use crate::scaling::{centre, mean_squares, separable_scales};
@@ -123,13 +123,7 @@ impl Prepared {
     /// The first stage's coordinates of a coefficient in the user's units.
     pub fn coordinates(&self, coef: &ArrayD<f64>) -> Result<Array1<f64>> {
         let Units { layout, centres, scales, .. } = &self.units;
-        ensure!(
-            coef.shape() == layout.shape(),
-            "start must have shape {:?}, got {:?}",
-            layout.shape(),
-            coef.shape()
-        );
-        check_finite("start", coef.view())?;
+        check_start(coef.view(), &layout.shape())?;
         let coef = layout.unpack(&layout.pack(coef.view()));
         let centre = matches!(self.design, Design::Quadratic(_)).then(|| -centres);
         let centred = Model { coef, intercept: 0.0, covariate_coef: Array1::zeros(0), centre }

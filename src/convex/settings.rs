@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure, reserve};
+use crate::error::{Result, check_fraction, check_strength, ensure, reserve};
 use crate::layout::Layout;
 use crate::observations::check_finite;
 use crate::penalty::{Alphas, Sparsity};
@@ -54,11 +54,7 @@ impl Settings {
 
     /// Checks these settings against the data, and works out the coefficient's layout.
     pub(crate) fn layout(&self, data: &Data, control: &Control) -> Result<Layout> {
-        ensure!(
-            self.tol > 0.0 && self.tol < 1.0,
-            "tol must lie strictly between 0 and 1, got {}",
-            self.tol
-        );
+        check_fraction("tol", self.tol)?;
         ensure!(self.max_iter > 0, "max_iter must be at least 1, got 0");
         data.expect_local()?;
         let quadratic = self.structure == Structure::Quadratic;
@@ -138,10 +134,7 @@ impl Strengths {
             ("alpha_l2", Some(self.alpha_l2)),
         ];
         for (name, alpha) in named.map(|(name, alpha)| (name, alpha.unwrap_or(0.0))) {
-            ensure!(
-                alpha >= 0.0 && alpha.is_finite(),
-                "{name} must be finite and at least 0, got {alpha}"
-            );
+            check_strength(name, alpha)?;
         }
         let nuclear = self.alpha_nuclear.is_some_and(|alpha| alpha > 0.0);
         ensure!(

@@ -109,9 +109,10 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
     );
 
     let largest = count.unwrap_or(most.min(CANDIDATES[CANDIDATES.len() - 1]));
-    let mut all = control
-        .map(folds.iter().map(|fold| &fold.train).chain([data]).collect(), |train| {
-            control.check().and(Components::new(train, &layout, largest))
+    let mut all =
+        control.map(folds.iter().map(|fold| &fold.train).chain([data]).collect(), |train| {
+            control.check()?;
+            Components::new(train, &layout, largest)
         })?;
     let whole = all.pop().expect("all the data come last");
     let fit_level = |&loss: &Loss| {

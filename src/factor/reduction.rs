@@ -139,7 +139,8 @@ impl<'a, 'x> Reduction<'a, 'x> {
     fn project(&mut self, ranks: &[usize]) -> Result<()> {
         let all = self.projected.iter().flatten().collect();
         let projections = self.control.map(all, |projected: &Projected| {
-            self.control.check().and(projected.signals.factors(ranks))
+            self.control.check()?;
+            projected.signals.factors(ranks)
         })?;
         let pass = Pass { projections, ..Pass::default() };
         let cores = pass.run(self.task.data, self.control)?.cores;

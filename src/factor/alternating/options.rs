@@ -4,7 +4,7 @@ use ndarray::{Array1, ArrayD, s};
 
 use super::factors::{Decomposition, Penalties};
 use crate::data::Data;
-use crate::error::{Result, ensure};
+use crate::error::{Result, check_fraction, check_strength, ensure};
 use crate::factor::fit::Ranks;
 use crate::linalg::vector::weighted_quantile;
 use crate::loss::Loss;
@@ -54,16 +54,9 @@ impl Options {
             ("alpha_l1", self.alpha_l1.unwrap_or(0.0)),
             ("alpha_fused", self.alpha_fused.unwrap_or(0.0)),
         ] {
-            ensure!(
-                alpha >= 0.0 && alpha.is_finite(),
-                "{name} must be finite and at least 0, got {alpha}"
-            );
+            check_strength(name, alpha)?;
         }
-        ensure!(
-            self.tol > 0.0 && self.tol < 1.0,
-            "tol must lie strictly between 0 and 1, got {}",
-            self.tol
-        );
+        check_fraction("tol", self.tol)?;
         ensure!(self.max_iter > 0 && self.starts > 0, "max_iter and n_init must be at least 1");
         Ok(())
     }

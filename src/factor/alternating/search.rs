@@ -8,12 +8,12 @@ use super::options::Options;
 use super::start;
 use super::sweeps::{Effort, ROUGH, RefitJob, State, Sweeper};
 use crate::data::Data;
-use crate::error::{Result, ensure, reserve};
+use crate::error::{Result, reserve};
 use crate::factor::fit::{Fit, Task, room};
 use crate::factor::reduction::Reduction;
 use crate::folds::{Contest, Fold, best};
 use crate::job::run_all;
-use crate::observations::check_finite;
+use crate::observations::check_start;
 
 const MOST_RANK: usize = 8;
 /// A further rank must lower the held-out loss by this share for the next to be tried.
@@ -154,13 +154,7 @@ impl Search<'_> {
         reserve(6.0 * data.len() as f64 * widest as f64, "a factor's features", "lower the ranks")?;
         let first = match &self.options.start {
             Some(coef) => {
-                ensure!(
-                    coef.shape() == data.shape(),
-                    "start must have shape {:?}, got {:?}",
-                    data.shape(),
-                    coef.shape()
-                );
-                check_finite("start", coef.view())?;
+                check_start(coef.view(), data.shape())?;
                 start::from_tensor(coef, self.form, &start_ranks(data, ranks), ranks[0])?
             }
             None => {
