@@ -1,7 +1,7 @@
 #ifndef QUANTENSOR_H
 #define QUANTENSOR_H
 
-/* Generated from src/capi.rs. To renew it: UPDATE_HEADER=1 cargo test --features dlopen */
+/* Generated from src/bindings/c.rs. To renew it: UPDATE_HEADER=1 cargo test --features dlopen */
 
 #include <stdarg.h>
 #include <stdbool.h>

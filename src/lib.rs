@@ -25,48 +25,46 @@
 
 #![warn(missing_docs)]
 
-mod basis;
-mod blend;
-#[cfg(feature = "capi")]
-mod capi;
-mod certificate;
-mod control;
-pub mod convex;
-mod data;
-mod design;
-mod error;
-pub mod factor;
-mod folds;
-pub mod inference;
-mod job;
-mod layout;
-mod linalg;
-mod loss;
-mod model;
-pub mod named;
-mod observations;
-mod penalty;
-mod problem;
-pub mod prox;
-#[cfg(feature = "python")]
-mod python;
-mod scaling;
-mod score;
-mod solver;
-mod symmetry;
-pub mod tensor;
-mod warning;
-mod worker;
+// The layers, from the bottom up. Each uses only those before it.
+mod runtime;
 
-pub use control::{Control, Remote};
+mod linalg;
+
+mod data;
+
+mod objective;
+
+mod solver;
+
+mod model;
+
+mod selection;
+
+pub mod convex;
+pub mod factor;
+
+pub mod inference;
+
+mod api;
+
+mod bindings;
+
+/// Every estimator by its Python name, with plain values, for bindings to other languages.
+pub mod named {
+    pub use crate::api::{Estimator, Fitted, Parameters, Record, Value};
+}
+
+pub use api::worker::answer_job;
 pub use data::Data;
-pub use error::{Error, Result};
-pub use folds::Split;
+pub use data::observations::{Chunks, Observations, RunOnChunks};
 #[cfg(feature = "ledger")]
 pub use linalg::ledger::{Ledger, take_ledger};
-pub use loss::Loss;
+pub use linalg::tensor;
+pub use model::score::d2_score;
 pub use model::{Model, predict_levels};
-pub use observations::{Chunks, Observations, RunOnChunks};
-pub use score::d2_score;
-pub use warning::Warning;
-pub use worker::answer_job;
+pub use objective::loss::Loss;
+pub use objective::prox;
+pub use runtime::control::{Control, Remote};
+pub use runtime::error::{Error, Result};
+pub use runtime::warning::Warning;
+pub use selection::folds::Split;

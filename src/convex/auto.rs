@@ -7,8 +7,8 @@ use ndarray::{ArrayD, Axis};
 
 use super::prepared::Prepared;
 use super::settings::Strengths;
-use crate::loss::Loss;
-use crate::penalty::Alphas;
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Alphas;
 
 /// The expected dual norms of the score, for slopes of unit variance.
 #[derive(Clone, Copy)]

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use super::prepared::Prepared;
 use super::settings::Settings;
-use crate::control::Control;
-use crate::error::{Result, ensure};
+use crate::linalg::tensor::unfold;
 use crate::linalg::{self, vector::max_abs};
-use crate::loss::Loss;
 use crate::model::Model;
-use crate::penalty::{Alphas, Penalty, Sharp, Sparsity};
-use crate::problem::{Solution, Stop};
+use crate::objective::loss::Loss;
+use crate::objective::penalty::{Alphas, Penalty, Sparsity, Structured};
+use crate::objective::problem::{Solution, Stop};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::warning::Warning;
 use crate::solver::{Incremental, Solver};
-use crate::tensor::unfold;
-use crate::warning::Warning;
 
 /// The estimated distance from the optimum at which a fit is good enough to be compared with
 /// others.
@@ -96,11 +96,11 @@ impl<'a> Fitter<'a> {
             (self.prepared, self.penalty(Alphas::default())?);
         let (problem, weights) = (self.prepared.problem(loss, &penalty), &response.weights);
         let unexplained =
-            (&response.y - design.forward(coef)).mapv(|r| response.pulled_in(loss, r));
+            (&response.y - design.forward(coef)).mapv(|r| response.winsorised(loss, r));
         let level = loss.best_constant(&basis.remove(unexplained.clone(), weights), weights);
         let mut start = problem.origin();
         start.primal = problem.primal(
-            Sharp { coef: coef.clone(), rank: None },
+            Structured { coef: coef.clone(), rank: None },
             basis.coordinates(&(unexplained + level), weights),
         )?;
         self.last = Some(start);
@@ -180,7 +180,7 @@ impl<'a> Fitter<'a> {
                 tol,
             }),
             interpolates.then_some(Warning::Interpolates(observations)),
-            Warning::for_level(loss, self.prepared.effective_size),
+            loss.too_few(self.prepared.effective_size),
         ];
         Ok(Fit {
             model,

@@ -18,5 +18,5 @@ pub use settings::{Method, Settings, Strengths, Structure};
 pub(crate) use single::{RunJob, fit_unpenalised};
 pub use single::{fit, path};
 
-pub use crate::penalty::{Alphas, Sparsity};
+pub use crate::objective::penalty::{Alphas, Sparsity};
 pub use crate::solver::Incremental;

@@ -3,19 +3,20 @@
 use ndarray::{Array1, Array2, ArrayD, Axis, concatenate, s};
 
 use super::settings::{Settings, Structure, reserve_working_copy};
-use crate::basis::Basis;
 use crate::data::Data;
-use crate::design::{Design, Quadratic};
-use crate::error::{Result, reserve};
-use crate::layout::Layout;
-use crate::linalg::vector::{flat, flat_mut, weighted_quantile};
-use crate::loss::Loss;
+use crate::data::layout::Layout;
+use crate::data::observations::check_start;
+use crate::data::scaling::{centre, mean_squares, separable_scales};
+use crate::linalg::tensor::{tucker_expand, tucker_project, views};
+use crate::linalg::vector::{flat, flat_mut};
 use crate::model::Model;
-use crate::observations::check_start;
-use crate::penalty::Penalty;
-use crate::problem::{Primal, Problem, Response};
-use crate::scaling::{centre, mean_squares, separable_scales};
-use crate::tensor::{tucker_expand, tucker_project, views};
+use crate::objective::basis::Basis;
+use crate::objective::design::{Design, Quadratic};
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Penalty;
+use crate::objective::problem::{Primal, Problem, Response};
+use crate::objective::unpenalised::{self, Origin};
+use crate::runtime::error::{Result, reserve};
 
 pub struct Prepared {
     pub layout: Layout,
@@ -36,24 +37,19 @@ struct Units {
     centres: Array1<f64>,
     /// What each coordinate was divided by.
     scales: Array1<f64>,
-    /// What was subtracted from `y`, if there is an intercept.
-    level: Option<f64>,
+    origin: Origin,
 }
 
 impl Prepared {
     pub fn new(data: &Data, layout: &Layout, settings: &Settings) -> Result<Self> {
         reserve_working_copy(data, layout, 1.0)?;
-        let weights = data.weights();
+        let (response, basis, origin) = unpenalised::set_up(data, settings.fit_intercept)?;
+        let weights = &response.weights;
         let (design, centres, scales) = match settings.structure {
-            Structure::Quadratic => quadratic_design(data, layout, &weights, settings.standardize)?,
-            _ => dense_design(data, layout, &weights, settings)?,
+            Structure::Quadratic => quadratic_design(data, layout, weights, settings.standardize)?,
+            _ => dense_design(data, layout, weights, settings)?,
         };
-        let covariates = data.covariates.t().as_standard_layout().into_owned();
-        let basis =
-            Basis::new(data.len(), settings.fit_intercept).extended(covariates, &weights)?;
-        let level = settings.fit_intercept.then(|| weighted_quantile(&data.y, &weights, 0.5));
-        let response = Response::new(&data.y - level.unwrap_or(0.0), weights);
-        let units = Units { layout: layout.clone(), centres, scales, level };
+        let units = Units { layout: layout.clone(), centres, scales, origin };
         Ok(Self {
             layout: layout.clone(),
             design,
@@ -132,7 +128,7 @@ impl Prepared {
     }
 
     pub fn model(&self, primal: &Primal) -> Result<Model> {
-        let Units { layout, centres, scales, level } = &self.units;
+        let Units { layout, centres, scales, origin } = &self.units;
         let coef = match self.factors.is_empty() {
             true => &primal.coef / scales,
             false => {
@@ -142,13 +138,14 @@ impl Prepared {
                 ) / scales
             }
         };
-        let unpenalised = self.basis.coefficients(&primal.unpenalised);
         let quadratic = matches!(self.design, Design::Quadratic(_));
-        let shift = if quadratic { 0.0 } else { coef.dot(centres) };
+        let centring = if quadratic { 0.0 } else { coef.dot(centres) };
+        let (intercept, covariate_coef) =
+            origin.coefficients(&self.basis, &primal.unpenalised, centring);
         Ok(Model {
             coef: layout.unpack(&coef),
-            intercept: level.map_or(0.0, |level| level + (unpenalised[0] - shift)),
-            covariate_coef: unpenalised.slice(s![usize::from(level.is_some())..]).to_owned(),
+            intercept,
+            covariate_coef,
             centre: quadratic.then(|| centres.clone()),
         })
     }

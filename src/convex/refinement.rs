@@ -4,11 +4,11 @@
 use ndarray::{Array1, Array2, ArrayD, Axis, IxDyn};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
+use crate::linalg::tensor::unfold;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self};
-use crate::penalty::Sparsity;
-use crate::tensor::unfold;
+use crate::objective::penalty::Sparsity;
+use crate::runtime::error::Result;
 
 /// An entry that the first fit left at zero costs this many times a typical one.
 const HEAVIEST_WEIGHT: f64 = 100.0;

@@ -3,12 +3,12 @@
 use ndarray::ArrayD;
 use serde::{Deserialize, Serialize};
 
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, check_fraction, check_strength, ensure, reserve};
-use crate::layout::Layout;
-use crate::observations::check_finite;
-use crate::penalty::{Alphas, Sparsity};
+use crate::data::layout::Layout;
+use crate::data::observations::check_finite;
+use crate::objective::penalty::{Alphas, Sparsity};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, check_fraction, check_strength, ensure, reserve};
 use crate::solver::Incremental;
 
 /// What an observation is.

@@ -7,12 +7,12 @@ use super::fitter::{Fit, Fitter};
 use super::prepared::Prepared;
 use super::refinement::adaptive_sparsity;
 use super::settings::{Method, Settings, Strengths};
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure};
-use crate::job::{Job, run_all};
-use crate::layout::Layout;
-use crate::loss::{Loss, ascending};
+use crate::data::job::{Job, run_all};
+use crate::data::layout::Layout;
+use crate::objective::loss::{Loss, ascending};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure};
 
 /// Levels in one run of warm starts. Runs go in parallel, and do not depend on the number of
 /// threads.

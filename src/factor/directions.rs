@@ -3,10 +3,10 @@
 use ndarray::{Array2, ArrayD, Axis};
 
 use super::moments::{Covariance, Moments, NEGLIGIBLE, whitener};
-use crate::error::Result;
-use crate::folds::best;
+use crate::linalg::tensor::{mode_product, unfold};
 use crate::linalg::{self, vector::max_abs};
-use crate::tensor::{mode_product, unfold};
+use crate::runtime::error::Result;
+use crate::selection::folds::best;
 
 /// How the factors are found.
 #[derive(Debug, Clone, Copy, PartialEq)]

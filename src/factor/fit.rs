@@ -3,11 +3,11 @@
 use ndarray::{Array1, Array2, ArrayD};
 
 use crate::data::Data;
-use crate::error::{Result, ensure};
-use crate::folds::Split;
-use crate::loss::Loss;
 use crate::model::Model;
-use crate::warning::Warning;
+use crate::objective::loss::Loss;
+use crate::runtime::error::{Result, ensure};
+use crate::runtime::warning::Warning;
+use crate::selection::folds::Split;
 
 /// How the rank of each mode is set.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,7 +38,7 @@ pub struct Task<'a, 'x> {
 
 impl Task<'_, '_> {
     pub(super) fn check(&self) -> Result<()> {
-        crate::loss::ascending(self.losses)?;
+        crate::objective::loss::ascending(self.losses)?;
         self.data.expect_tensors()?;
         let (observations, unknowns) = (self.data.len(), 2 + self.data.covariates.ncols());
         ensure!(
@@ -110,7 +110,7 @@ impl Fit {
         if symmetric {
             self.model.coef = (&self.model.coef + &self.model.coef.t()) / 2.0;
         }
-        self.warnings.extend(Warning::for_level(loss, data.effective_size()));
+        self.warnings.extend(loss.too_few(data.effective_size()));
         Ok(self)
     }
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use ndarray::{Array1, Array2, ArrayD, Axis};
 
 use super::pass::{Pass, Scatter};
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::Result;
+use crate::data::symmetry::Probe;
+use crate::linalg::tensor::unfold;
 use crate::linalg::vector::{max_abs, norm, scale_rows};
 use crate::linalg::{self};
-use crate::symmetry::Probe;
-use crate::tensor::unfold;
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
 
 /// Relative to the largest, an eigenvalue below this is zero.
 pub const NEGLIGIBLE: f64 = 1e-10;

@@ -4,9 +4,9 @@ use super::alternating::{Decomposition, Options, Search};
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
-use crate::control::Control;
-use crate::error::{Result, ensure};
-use crate::folds::{Contest, MARGIN};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure};
+use crate::selection::folds::{Contest, MARGIN};
 
 /// The authors' limit on cross-validated ranks.
 const MOST_RANK: usize = 11;

@@ -6,14 +6,14 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, ShapeBuilder, s};
 use serde::{Deserialize, Serialize};
 
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, reserve};
-use crate::job::{Job, decode};
+use crate::data::job::{Job, decode};
+use crate::data::observations::{CHUNK, Chunks, LARGEST};
+use crate::linalg::tensor::{tucker_project, views};
 use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
 use crate::linalg::{self};
-use crate::observations::{CHUNK, Chunks, LARGEST};
-use crate::tensor::{tucker_project, views};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, reserve};
 
 /// Runs of chunks that go to threads. The number is fixed, so that sums do not depend on the
 /// threads.

@@ -4,16 +4,16 @@ use ndarray::{Array1, Array2, ArrayD, Axis, s};
 
 use super::fit::{Fit, Task, room};
 use super::reduced::regress;
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure, reserve};
-use crate::folds::{Contest, Fold, MARGIN};
-use crate::layout::Layout;
+use crate::data::layout::Layout;
+use crate::data::scaling::centre;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self, multiply, product};
-use crate::loss::Loss;
 use crate::model::Model;
-use crate::scaling::centre;
+use crate::objective::loss::Loss;
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure, reserve};
+use crate::selection::folds::{Contest, Fold, MARGIN};
 
 /// The numbers of components that cross-validation tries.
 const CANDIDATES: [usize; 18] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 54, 70, 90, 120];

@@ -2,13 +2,14 @@
 
 use ndarray::{Array1, Array2, ArrayViewD, Zip};
 
-use crate::control::Control;
 use crate::convex::{Settings, Structure, fit_unpenalised};
 use crate::data::Data;
-use crate::error::Result;
 use crate::linalg::{product, vector::weighted_quantile};
-use crate::loss::Loss;
 use crate::model::Model;
+use crate::objective::loss::Loss;
+use crate::objective::problem::Response;
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
 
 /// The unpenalised fit to `features`, which has a vector or a tensor for each row of `data`.
 pub fn regress(
@@ -25,8 +26,7 @@ pub fn regress(
 
 /// The loss's slopes at the fit to the covariates alone, centred and weighted.
 pub fn scores(data: &Data, loss: Loss, control: &Control) -> Result<Array1<f64>> {
-    let weights = data.weights();
-    let y = &data.y - weighted_quantile(&data.y, &weights, 0.5);
+    let Response { y, weights, spread } = Response::about_median(&data.y, data.weights()).0;
     let residuals = match (loss, data.covariates.ncols()) {
         // Of several quantiles the authors take the highest.
         (Loss::Check(level), 0) => &y - weighted_quantile(&y, &weights, level + 1e-10),
@@ -40,7 +40,7 @@ pub fn scores(data: &Data, loss: Loss, control: &Control) -> Result<Array1<f64>>
     let slopes = match loss {
         Loss::Squared => residuals,
         Loss::Check(level) => {
-            let rounding = 1e-10 * crate::problem::Response::new(y, weights.clone()).spread;
+            let rounding = 1e-10 * spread;
             check_slopes(
                 &residuals.mapv(|r| if r.abs() > rounding { r } else { 0.0 }),
                 &weights,

@@ -7,14 +7,14 @@ use super::fit::{Fit, Task, room};
 use super::moments::{Sample, moments};
 use super::pass::Pass;
 use super::reduced::{regress, scores};
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure};
-use crate::folds::Fold;
+use crate::data::symmetry::Probe;
+use crate::linalg::tensor::{tucker_expand, views};
 use crate::linalg::{self, vector::flat};
 use crate::model::Model;
-use crate::symmetry::Probe;
-use crate::tensor::{tucker_expand, views};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure};
+use crate::selection::folds::Fold;
 
 /// The reduction that one set of training rows gives at one level.
 struct Projected {

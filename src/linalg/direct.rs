@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use ndarray::{Array1, Array2, NdFloat, s};
 
 use super::ledger;
-use crate::error::{Error, Result};
+use crate::runtime::error::{Error, Result};
 
 #[rustfmt::skip]
 unsafe extern "C" {

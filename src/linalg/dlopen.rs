@@ -5,7 +5,7 @@ use std::ffi::{OsString, c_void};
 use libloading::Library;
 
 use super::forward;
-use crate::error::{Error, Result};
+use crate::runtime::error::{Error, Result};
 
 const VARIABLE: &str = "QUANTENSOR_LAPACK";
 const SYSTEM_LIBRARIES: [&str; 3] = ["libopenblas.so.0", "liblapack.so.3", "libopenblas.dylib"];

@@ -9,7 +9,7 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
-use crate::error::{Error, Result};
+use crate::runtime::error::{Error, Result};
 
 /// Fortran passes every argument by address.
 type Address = *const c_void;

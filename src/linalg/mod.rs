@@ -7,6 +7,7 @@ mod dlopen;
 pub mod forward;
 pub mod ledger;
 mod products;
+pub mod tensor;
 pub mod vector;
 
 pub use direct::{Cholesky, Real, eigenvalues, eigh, leading_eigenvectors, row_major};
@@ -16,7 +17,7 @@ pub use products::{
     add_gram, add_product, add_upper, gram, mirror, multiply, set_product, set_upper_product,
 };
 
-use crate::error::{Error, Result};
+use crate::runtime::error::{Error, Result};
 
 /// Makes sure that BLAS and LAPACK can be called. Every public entry point starts here.
 pub fn ready() -> Result<()> {

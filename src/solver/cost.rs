@@ -1,9 +1,9 @@
 //! Which methods a problem gets. The choice rests on rough running times that follow from its size
 //! alone, so it is the same on every run. Their unit is one operation in a large matrix product.
 
-use crate::design::Design;
-use crate::loss::Loss;
-use crate::problem::{Problem, Stop};
+use crate::objective::design::Design;
+use crate::objective::loss::Loss;
+use crate::objective::problem::{Problem, Stop};
 
 /// Above this many unknowns the interior-point method's matrices take more than a gigabyte.
 const MOST_INTERIOR_UNKNOWNS: usize = 6000;

@@ -2,11 +2,11 @@
 
 use ndarray::{Array1, Array2, s};
 
-use crate::design::Design;
-use crate::error::{Result, reserve};
 use crate::linalg::vector::max_abs;
-use crate::penalty::{Penalty, Sharp};
-use crate::problem::{Problem, Solution};
+use crate::objective::design::Design;
+use crate::objective::penalty::{Penalty, Structured};
+use crate::objective::problem::{Problem, Solution};
+use crate::runtime::error::{Result, reserve};
 
 /// With only unpenalised columns, the squared loss is minimised by a projection.
 pub fn least_squares(problem: Problem) -> Result<Solution> {
@@ -14,7 +14,7 @@ pub fn least_squares(problem: Problem) -> Result<Solution> {
     let mut unpenalised = basis.coordinates(&response.y, &response.weights);
     unpenalised +=
         &basis.coordinates(&(&response.y - basis.combine(&unpenalised)), &response.weights);
-    let primal = problem.primal(Sharp { coef: Array1::zeros(0), rank: None }, unpenalised)?;
+    let primal = problem.primal(Structured { coef: Array1::zeros(0), rank: None }, unpenalised)?;
     Ok(Solution {
         dual: problem.dual(primal.residuals.clone(), Vec::new(), &primal)?,
         primal,

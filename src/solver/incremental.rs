@@ -6,11 +6,11 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure};
-use crate::layout::Layout;
+use crate::data::layout::Layout;
 use crate::linalg::vector::norm;
-use crate::penalty::Sharp;
-use crate::problem::{Dual, Problem, Solution, Stop};
+use crate::objective::penalty::Structured;
+use crate::objective::problem::{Dual, Problem, Solution, Stop};
+use crate::runtime::error::{Result, ensure};
 
 /// The options of the published loop. The defaults are the paper's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Incremental {
         let min_decrease = self.step_size.and(self.min_decrease);
         let mut adaptive = AdaptiveStep::new(&problem, &start);
         let mut current =
-            problem.primal(Sharp { coef: start, rank: None }, Array1::zeros(basis.len()))?;
+            problem.primal(Structured { coef: start, rank: None }, Array1::zeros(basis.len()))?;
         let mut best = Solution { primal: current.clone(), dual: bound, iterations: 0 };
         let mut objective = problem.gap(&current, &best.dual).objective;
         let mut lowest = objective;
@@ -90,7 +90,7 @@ impl Incremental {
                 "the incremental loop diverged; lower step_size from {step}"
             );
 
-            current = problem.primal(Sharp { coef, rank: None }, unpenalised)?;
+            current = problem.primal(Structured { coef, rank: None }, unpenalised)?;
             let gap = problem.gap(&current, &best.dual);
             if min_decrease.is_some() || gap.objective < lowest {
                 (best.primal, lowest) = (current.clone(), gap.objective);

@@ -16,10 +16,10 @@ use ndarray::Array1;
 
 use self::smoothed::Smoothed;
 use self::splitting::Splitting;
-use crate::error::Result;
 use crate::linalg::vector::max_abs;
-use crate::loss::Loss;
-use crate::problem::{Problem, Solution, Stop};
+use crate::objective::loss::Loss;
+use crate::objective::problem::{Problem, Solution, Stop};
+use crate::runtime::error::Result;
 
 /// Solves problems that share a design, a basis and a response, and keeps what they have in common.
 #[derive(Default)]

@@ -11,14 +11,14 @@ use ndarray::{Array1, Axis, Zip, s};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use crate::basis::Basis;
-use crate::design::Design;
-use crate::error::{Result, reserve};
 use crate::linalg::{
     self,
     vector::{max_abs, size_at},
 };
-use crate::problem::{Dual, Primal, Problem, Response, Solution, Stop};
+use crate::objective::basis::Basis;
+use crate::objective::design::Design;
+use crate::objective::problem::{Dual, Primal, Problem, Response, Solution, Stop};
+use crate::runtime::error::{Result, reserve};
 
 /// A method for the smaller problems, given a start.
 pub trait Method: Fn(Problem, &Solution, Stop) -> Result<Solution> {}
@@ -48,11 +48,11 @@ pub fn solve(
         )?;
         spent += found.iterations;
         found.iterations = spent;
-        // An outlier was pooled as if pulled in, so it has crossed once the fit has moved that far.
+        // An outlier was pooled as if winsorised, so it has crossed once the fit has moved that far.
         let has_crossed = |&i: &usize| {
             let (before, after) = (anchor.primal.residuals[i], found.primal.residuals[i]);
-            let pulled_in = problem.response.pulled_in(problem.loss, before);
-            !kept[i] && (after - (before - pulled_in) < 0.0) != (before < 0.0)
+            let winsorised = problem.response.winsorised(problem.loss, before);
+            !kept[i] && (after - (before - winsorised) < 0.0) != (before < 0.0)
         };
         let crossed: Vec<usize> = (0..kept.len()).filter(has_crossed).collect();
         if crossed.is_empty() || problem.is_solved(&found, stop.tol) || spent >= stop.max_iter {
@@ -125,12 +125,13 @@ impl Reduced {
         let pools =
             [false, true].map(pool).into_iter().filter(|members| members.sum() > 0.0).collect();
         // One outlier would otherwise make an outlier of its whole pool.
-        let mut tamed_y = response.y.clone();
-        if max_abs(&anchor.residuals) > response.pulled_in(loss, f64::INFINITY) {
-            tamed_y = problem.fitted(&anchor.coef, &anchor.unpenalised);
-            tamed_y.zip_mut_with(&anchor.residuals, |y, &r| *y += response.pulled_in(loss, r));
+        let mut winsorised_y = response.y.clone();
+        if max_abs(&anchor.residuals) > response.winsorised(loss, f64::INFINITY) {
+            winsorised_y = problem.fitted(&anchor.coef, &anchor.unpenalised);
+            winsorised_y
+                .zip_mut_with(&anchor.residuals, |y, &r| *y += response.winsorised(loss, r));
         }
-        Self::new(problem, (0..kept.len()).filter(|&i| kept[i]).collect(), pools, &tamed_y)
+        Self::new(problem, (0..kept.len()).filter(|&i| kept[i]).collect(), pools, &winsorised_y)
     }
 
     /// `pools` holds the weights of each pool's members, and `pooled_y` their responses.

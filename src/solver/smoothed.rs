@@ -4,11 +4,11 @@
 
 use ndarray::{Array1, Array2, Zip, s};
 
-use crate::control::Control;
-use crate::error::{Result, reserve};
 use crate::linalg::vector::{max_abs, size_at, weighted_quantile};
 use crate::linalg::{Cholesky, product};
-use crate::problem::{Primal, Problem};
+use crate::objective::problem::{Primal, Problem};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, reserve};
 
 const MAX_ITERATIONS: usize = 12;
 /// The rounding holds this many times the rows that pooling will keep.

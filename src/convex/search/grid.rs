@@ -1,6 +1,6 @@
 //! A grid of penalties that grows while its best point lies on an edge.
 
-use crate::penalty::Alphas;
+use crate::objective::penalty::Alphas;
 
 /// An edge must beat its neighbour by this share for the grid to grow past it.
 const WORTH_EXTENDING: f64 = 1e-3;
@@ -76,7 +76,7 @@ impl Grid {
     /// The point with the lowest score; of equals, the earliest.
     pub fn best(&self, score: impl Fn(Alphas) -> f64) -> Alphas {
         let points = self.points();
-        points[crate::folds::best(points.iter().map(|&point| score(point)))]
+        points[crate::selection::folds::best(points.iter().map(|&point| score(point)))]
     }
 
     /// Grows past each edge that holds the best point.

@@ -5,16 +5,16 @@ use ndarray::{Array1, Array3};
 use super::grid::{Axis, Grid};
 use super::recipe::Recipe;
 use super::{Path, Search};
-use crate::blend::Blend;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::refinement::Refinement;
 use crate::convex::settings::{Strengths, Structure};
-use crate::error::Result;
-use crate::folds::{Fold, Scorer};
-use crate::loss::Loss;
 use crate::model::Model;
-use crate::penalty::Alphas;
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Alphas;
+use crate::runtime::error::Result;
+use crate::selection::blend::Blend;
+use crate::selection::folds::{Fold, Scorer};
 
 /// A recipe that every fold has followed.
 pub struct Trial {

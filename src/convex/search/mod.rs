@@ -13,16 +13,16 @@ use self::recipe::follow;
 use super::fitter::{Fit, Fitter};
 use super::prepared::Prepared;
 use super::settings::{Settings, Strengths};
-use crate::blend;
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::{Result, ensure};
-use crate::folds::{Fold, Split};
-use crate::job::run_all;
-use crate::layout::Layout;
-use crate::loss::{Loss, ascending};
+use crate::data::job::run_all;
+use crate::data::layout::Layout;
 use crate::model::Model;
-use crate::penalty::Alphas;
+use crate::objective::loss::{Loss, ascending};
+use crate::objective::penalty::Alphas;
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure};
+use crate::selection::blend;
+use crate::selection::folds::{Fold, Split};
 
 /// What cross-validation may vary.
 #[derive(Debug, Clone, PartialEq)]

@@ -4,20 +4,20 @@
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
-use crate::control::Control;
 use crate::convex::auto::NoiseLevels;
 use crate::convex::fitter::Fitter;
 use crate::convex::prepared::Prepared;
 use crate::convex::refinement::{Refinement, adaptive_sparsity, factors, main_effect_sparsity};
 use crate::convex::settings::{Settings, Structure};
 use crate::data::Data;
-use crate::error::Result;
-use crate::folds::{Fold, Split};
-use crate::job::Job;
-use crate::layout::Layout;
-use crate::loss::Loss;
+use crate::data::job::Job;
+use crate::data::layout::Layout;
 use crate::model::Model;
-use crate::penalty::{Alphas, Sparsity};
+use crate::objective::loss::Loss;
+use crate::objective::penalty::{Alphas, Sparsity};
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
+use crate::selection::folds::{Fold, Split};
 
 /// How to make one candidate from any training rows.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

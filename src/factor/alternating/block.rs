@@ -3,15 +3,15 @@
 
 use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
 
-use crate::basis::Basis;
-use crate::control::Control;
-use crate::design::Design;
-use crate::error::{Error, Result};
 use crate::linalg::vector::{norm, scale_rows, weighted_quantile};
 use crate::linalg::{self, Cholesky, product};
-use crate::loss::Loss;
-use crate::penalty::{Penalty, Sharp};
-use crate::problem::{Problem, Response, Stop};
+use crate::objective::basis::Basis;
+use crate::objective::design::Design;
+use crate::objective::loss::Loss;
+use crate::objective::penalty::{Penalty, Structured};
+use crate::objective::problem::{Problem, Response, Stop};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Error, Result};
 use crate::solver::Solver;
 
 /// Each step is damped by this share of the curvature, so that collinear features cannot send it
@@ -171,7 +171,7 @@ impl Block {
         let mut start = problem.origin();
         let offsets = concatenate![Axis(0), basis.combine(unpenalised), Array1::zeros(pairs.len())];
         start.primal = problem.primal(
-            Sharp { coef: self.values.clone(), rank: None },
+            Structured { coef: self.values.clone(), rank: None },
             padded_basis.coordinates(&offsets, &padded.weights),
         )?;
         let found = Solver::default()

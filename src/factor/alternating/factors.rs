@@ -4,13 +4,13 @@ use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, ArrayViewMut2, Axi
 use serde::{Deserialize, Serialize};
 
 use super::block::Block;
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::Result;
 use crate::factor::pass::Pass;
+use crate::linalg::tensor::{mode_product, tucker_expand, unfold, views};
 use crate::linalg::vector::{flat, flat_mut};
 use crate::linalg::{self};
-use crate::tensor::{mode_product, tucker_expand, unfold, views};
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
 
 /// The form of a low-rank coefficient.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

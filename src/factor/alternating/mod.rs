@@ -15,9 +15,9 @@ pub(crate) use self::sweeps::RefitJob;
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
-use crate::control::Control;
-use crate::error::{Error, Result, ensure, reserve};
-use crate::folds::{Contest, MARGIN};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Error, Result, ensure, reserve};
+use crate::selection::folds::{Contest, MARGIN};
 
 /// Regression with a coefficient in CP or Tucker form. CP takes one rank, the number of its
 /// products.

@@ -4,11 +4,10 @@ use ndarray::{Array1, ArrayD, s};
 
 use super::factors::{Decomposition, Penalties};
 use crate::data::Data;
-use crate::error::{Result, check_fraction, check_strength, ensure};
 use crate::factor::fit::Ranks;
-use crate::linalg::vector::weighted_quantile;
-use crate::loss::Loss;
-use crate::problem::Response;
+use crate::objective::loss::Loss;
+use crate::objective::problem::Response;
+use crate::runtime::error::{Result, check_fraction, check_strength, ensure};
 
 /// The penalties of CP and Tucker regression, and when their sweeps stop.
 #[derive(Debug, Clone, PartialEq)]
@@ -68,14 +67,8 @@ impl Options {
         loss: Loss,
         form: Decomposition,
     ) -> Result<Vec<Vec<Penalties>>> {
-        let weights = data.weights();
-        let spread =
-            Response::new(&data.y - weighted_quantile(&data.y, &weights, 0.5), weights).spread;
-        let slope = if let Loss::Check(level) = loss {
-            (level * (1.0 - level)).sqrt()
-        } else {
-            spread / 2.0
-        };
+        let spread = Response::about_median(&data.y, data.weights()).0.spread;
+        let slope = loss.slope_deviation().unwrap_or(spread / 2.0);
         let noise = slope / data.effective_size().sqrt();
         let per_entry = noise * entry_deviation(data)?;
         let (l1_unit, fused_unit) = match form {

@@ -8,12 +8,12 @@ use super::options::Options;
 use super::start;
 use super::sweeps::{Effort, ROUGH, RefitJob, State, Sweeper};
 use crate::data::Data;
-use crate::error::{Result, reserve};
+use crate::data::job::run_all;
+use crate::data::observations::check_start;
 use crate::factor::fit::{Fit, Task, room};
 use crate::factor::reduction::Reduction;
-use crate::folds::{Contest, Fold, best};
-use crate::job::run_all;
-use crate::observations::check_start;
+use crate::runtime::error::{Result, reserve};
+use crate::selection::folds::{Contest, Fold, best};
 
 const MOST_RANK: usize = 8;
 /// A further rank must lower the held-out loss by this share for the next to be tried.

@@ -5,10 +5,10 @@ use rand_distr::{Distribution, StandardNormal};
 use rand_pcg::Pcg64;
 
 use super::factors::{Decomposition, Factors};
-use crate::error::Result;
 use crate::factor::fit::Fit;
+use crate::linalg::tensor::{tucker_expand, tucker_project, unfold, views};
 use crate::linalg::{self, vector::norm};
-use crate::tensor::{tucker_expand, tucker_project, unfold, views};
+use crate::runtime::error::Result;
 
 /// A partial fit, rotated so that its core is as nearly diagonal as it can be.
 pub fn from_partial(fit: &Fit, form: Decomposition, rank: usize) -> Result<Factors> {

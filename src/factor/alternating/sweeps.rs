@@ -1,22 +1,20 @@
 //! Fits the factors in turn until the objective stops falling.
 
-use ndarray::{Array1, s};
+use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 
 use super::block::Regression;
 use super::factors::{Decomposition, Factors, Penalties};
-use crate::basis::Basis;
-use crate::control::Control;
 use crate::data::Data;
-use crate::error::Result;
+use crate::data::job::Job;
 use crate::factor::fit::{Fit, Sweeps};
-use crate::folds::{Fold, Split};
-use crate::job::Job;
-use crate::linalg::vector::weighted_quantile;
-use crate::loss::Loss;
 use crate::model::Model;
-use crate::problem::Response;
-use crate::warning::Warning;
+use crate::objective::loss::Loss;
+use crate::objective::unpenalised::{self, Origin};
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
+use crate::runtime::warning::Warning;
+use crate::selection::folds::{Fold, Split};
 
 /// How far the kinks are rounded off, stage by stage. A fit that is only compared stops after the
 /// first.
@@ -67,7 +65,7 @@ impl Job for RefitJob {
 pub struct State {
     pub factors: Factors,
     unpenalised: Option<Array1<f64>>,
-    /// With the outliers pulled in, and as it is.
+    /// With the outliers winsorised, and as it is.
     pub robust_objective: f64,
     objective: f64,
     sweeps: usize,
@@ -90,8 +88,7 @@ impl From<Factors> for State {
 pub struct Sweeper<'a, 'x> {
     data: &'a Data<'x>,
     regression: Regression,
-    /// What was subtracted from `y`, if there is an intercept.
-    level: Option<f64>,
+    origin: Origin,
     control: &'a Control<'a>,
 }
 
@@ -102,20 +99,8 @@ impl<'a, 'x> Sweeper<'a, 'x> {
         fit_intercept: bool,
         control: &'a Control<'a>,
     ) -> Result<Self> {
-        let weights = data.weights();
-        let basis = Basis::new(data.len(), fit_intercept)
-            .extended(data.covariates.t().as_standard_layout().into_owned(), &weights)?;
-        let level = fit_intercept.then(|| weighted_quantile(&data.y, &weights, 0.5));
-        Ok(Self {
-            data,
-            regression: Regression {
-                loss,
-                basis,
-                response: Response::new(&data.y - level.unwrap_or(0.0), weights),
-            },
-            level,
-            control,
-        })
+        let (response, basis, origin) = unpenalised::set_up(data, fit_intercept)?;
+        Ok(Self { data, regression: Regression { loss, basis, response }, origin, control })
     }
 
     /// The best state that the sweeps pass through. Orthonormalising changes a Tucker penalty, and
@@ -167,7 +152,7 @@ impl<'a, 'x> Sweeper<'a, 'x> {
                 let explained =
                     &response.y - block.residuals(&self.regression, &Array1::zeros(basis.len()));
                 basis.coordinates(
-                    &(response.y.mapv(|y| response.pulled_in(*loss, y)) - explained),
+                    &(response.y.mapv(|y| response.winsorised(*loss, y)) - explained),
                     &response.weights,
                 )
             });
@@ -191,23 +176,17 @@ impl<'a, 'x> Sweeper<'a, 'x> {
         let penalty = state.factors.penalty(penalties);
         state.objective = loss.mean(&residuals, &response.weights) + penalty;
         state.robust_objective = loss
-            .mean(&residuals.mapv(|r| response.pulled_in(*loss, r)), &response.weights)
+            .mean(&residuals.mapv(|r| response.winsorised(*loss, r)), &response.weights)
             + penalty;
         state.sweeps += 1;
         Ok(())
     }
 
     pub fn model(&self, state: &State) -> Result<Model> {
-        let unpenalised = self
-            .regression
-            .basis
-            .coefficients(state.unpenalised.as_ref().expect("at least one sweep was made"));
-        Ok(Model {
-            coef: state.factors.coef()?,
-            intercept: self.level.map_or(0.0, |level| level + unpenalised[0]),
-            covariate_coef: unpenalised.slice(s![usize::from(self.level.is_some())..]).to_owned(),
-            centre: None,
-        })
+        let coordinates = state.unpenalised.as_ref().expect("at least one sweep was made");
+        let (intercept, covariate_coef) =
+            self.origin.coefficients(&self.regression.basis, coordinates, 0.0);
+        Ok(Model { coef: state.factors.coef()?, intercept, covariate_coef, centre: None })
     }
 
     pub fn report(&self, state: State, penalties: Penalties) -> Result<Fit> {

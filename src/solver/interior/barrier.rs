@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2};
 
-use crate::error::Result;
+use crate::runtime::error::Result;
 
 /// Lengths of a step, for the primal and for the dual variables.
 #[derive(Debug, Clone, Copy)]

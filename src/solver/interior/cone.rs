@@ -8,10 +8,10 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, Axis, concatenate, s};
 
 use super::barrier::{Barrier, Lengths, Target, centred_slacks};
-use crate::error::{Error, Result};
 use crate::linalg::vector::scale_rows;
 use crate::linalg::{self, Cholesky, multiply};
-use crate::penalty::matrix::MatrixNorm;
+use crate::objective::penalty::matrix::MatrixNorm;
+use crate::runtime::error::{Error, Result};
 
 /// `a m aᵀ`, exactly symmetric.
 fn congruence(a: &Array2<f64>, m: &Array2<f64>) -> Array2<f64> {

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2};
 
 use super::barrier::{Barrier, Lengths, Target, centred_slacks};
-use crate::error::Result;
+use crate::runtime::error::Result;
 
 /// How a term's values depend on the unknowns.
 pub trait LinearMap {

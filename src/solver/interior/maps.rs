@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2};
 
 use super::interval::LinearMap;
-use crate::problem::Problem;
+use crate::objective::problem::Problem;
 
 /// The residuals less `y`.
 pub struct Residuals<'a>(pub Problem<'a>);

@@ -14,12 +14,12 @@ use self::barrier::{Barrier, Lengths, Target};
 use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
 use self::maps::{Residuals, Selection};
-use crate::error::{Error, Result, reserve};
 use crate::linalg::Cholesky;
-use crate::loss::Loss;
-use crate::penalty::Sharp;
-use crate::penalty::entrywise::soft_threshold;
-use crate::problem::{Dual, Primal, Problem, Solution, Stop};
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Structured;
+use crate::objective::penalty::entrywise::soft_threshold;
+use crate::objective::problem::{Dual, Primal, Problem, Solution, Stop};
+use crate::runtime::error::{Error, Result, reserve};
 
 const MAX_ITERATIONS: usize = 100;
 /// Once the complementarity is this far below the gap, only rounding is left to fight.
@@ -225,7 +225,7 @@ impl<'a> Iterate<'a> {
         let sharp = penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?);
         let primal = self
             .problem
-            .primal(if sharpen { sharp } else { Sharp { coef, rank: None } }, unpenalised)?;
+            .primal(if sharpen { sharp } else { Structured { coef, rank: None } }, unpenalised)?;
         let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
         Ok((primal, dual))
     }

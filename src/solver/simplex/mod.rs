@@ -11,10 +11,10 @@ use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
 use self::vertex::{Programme, Vertex};
-use crate::error::{Result, reserve};
 use crate::linalg::{self, vector::scale_rows};
-use crate::penalty::Sharp;
-use crate::problem::{Problem, Solution, Stop};
+use crate::objective::penalty::Structured;
+use crate::objective::problem::{Problem, Solution, Stop};
+use crate::runtime::error::{Result, reserve};
 
 /// Ties would make the method cycle, so `y` is jittered by this many spreads while the vertex is
 /// sought. The answer is that vertex for the true `y`; if it is not optimal, the next size is
@@ -33,7 +33,7 @@ pub fn solve(problem: Problem, level: f64, start: &Solution, stop: Stop) -> Resu
     for jitter in JITTERS {
         let y = &noise * (jitter * response.spread) + &response.y;
         let (coef, unpenalised, slopes) = search.run(&y, stop)?;
-        let primal = problem.primal(Sharp { coef, rank: None }, unpenalised)?;
+        let primal = problem.primal(Structured { coef, rank: None }, unpenalised)?;
         let dual = problem.dual(slopes, Vec::new(), &primal)?;
         let found = Solution { primal, dual, iterations: search.steps };
         let gap = |solution: &Solution| problem.gap(&solution.primal, &solution.dual).robust;

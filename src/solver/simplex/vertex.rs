@@ -3,10 +3,10 @@
 use ndarray::{Array1, Array2, Axis};
 
 use super::edges::{Edges, Pin};
-use crate::error::Result;
 use crate::linalg::product;
 use crate::linalg::vector::{add_scaled, flat, flat_mut};
-use crate::problem::Stop;
+use crate::objective::problem::Stop;
+use crate::runtime::error::Result;
 
 /// An edge descends if its slope is below minus this, for unit length.
 const FLAT: f64 = 1e-12;

@@ -5,11 +5,11 @@ use ndarray::{Array1, Ix1, Ix2, Zip};
 use super::copy::{Copy, RELAXATION};
 use super::projection::Projection;
 use super::shrinker::Shrinker;
-use crate::error::Result;
 use crate::linalg::vector::{dot, flat, norm};
-use crate::penalty::Sharp;
-use crate::penalty::matrix::Shrunk;
-use crate::problem::{Dual, Primal, Problem, Solution};
+use crate::objective::penalty::Structured;
+use crate::objective::penalty::matrix::Shrunk;
+use crate::objective::problem::{Dual, Primal, Problem, Solution};
+use crate::runtime::error::Result;
 
 pub struct Iterate<'a> {
     problem: Problem<'a>,
@@ -123,7 +123,7 @@ impl<'a> Iterate<'a> {
     /// The fit that the proximal points suggest. Its penalty is only estimated, unless `exact`.
     pub fn primal(&self, exact: bool) -> Result<Primal> {
         let Problem { design, basis, response, penalty, .. } = self.problem;
-        let Sharp { coef, rank } = penalty.merge(&self.sparse, &self.shrunk);
+        let Structured { coef, rank } = penalty.merge(&self.sparse, &self.shrunk);
         let explained = design.forward(&coef);
         let unpenalised =
             basis.coordinates(&(&self.fitted + &self.rows.error - &explained), &response.weights);
@@ -159,10 +159,10 @@ impl<'a> Iterate<'a> {
         self.estimated_objective(primal.residuals.clone()) / consensus - 1.0
     }
 
-    /// With outliers pulled in, and never zero.
+    /// With outliers winsorised, and never zero.
     fn estimated_objective(&self, mut residuals: Array1<f64>) -> f64 {
         let Problem { response, loss, .. } = self.problem;
-        residuals.mapv_inplace(|residual| response.pulled_in(loss, residual));
+        residuals.mapv_inplace(|residual| response.winsorised(loss, residual));
         loss.mean(&residuals, &response.weights)
             + self.estimated_penalty().max(0.0)
             + loss.value(1e-9 * response.spread)

@@ -12,9 +12,9 @@ mod shrinker;
 use self::iterate::{Iterate, Rhos};
 use self::projection::Projection;
 use self::schedule::{Schedule, review_after};
-use crate::error::Result;
-use crate::loss::Loss;
-use crate::problem::{Problem, Solution, Stop};
+use crate::objective::loss::Loss;
+use crate::objective::problem::{Problem, Solution, Stop};
+use crate::runtime::error::Result;
 
 /// A fit lies roughly this many times its copies' disagreement above the optimum.
 const EXCESS_PER_UNREST: f64 = 40.0;

@@ -5,11 +5,11 @@
 
 use ndarray::{Array1, Array2, Axis, s};
 
-use crate::design::Design;
-use crate::error::{Error, Result, reserve};
 use crate::linalg::vector::{in_single, measured_map};
 use crate::linalg::{self, Cholesky, Real};
-use crate::problem::Problem;
+use crate::objective::design::Design;
+use crate::objective::problem::Problem;
+use crate::runtime::error::{Error, Result, reserve};
 
 /// The smallest shift, over the Gram matrix's trace, that single precision can bear.
 const SMALLEST_SHIFT: f64 = 1e-10;

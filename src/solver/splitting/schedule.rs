@@ -1,6 +1,6 @@
 //! When to measure the gap, which costs several iterations, and when to review the step sizes.
 
-use crate::problem::Stop;
+use crate::objective::problem::Stop;
 
 /// Reviews grow rare, so that the step sizes settle.
 pub fn review_after(iteration: usize) -> usize {

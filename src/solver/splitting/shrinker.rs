@@ -5,10 +5,10 @@
 
 use ndarray::Array2;
 
-use crate::error::Result;
 use crate::linalg::vector::norm;
-use crate::penalty::matrix::{MatrixNorm, Shrunk};
-use crate::penalty::spectral::{Derivative, Spectrum};
+use crate::objective::penalty::matrix::{MatrixNorm, Shrunk};
+use crate::objective::penalty::spectral::{Derivative, Spectrum};
+use crate::runtime::error::Result;
 
 /// The tangent's error may be this share of the splitting's own. The share halves over this many
 /// decompositions, so that a slow run ends up exact, where convergence is proven.

@@ -1,0 +1,182 @@
+//! The convex models' parameters and attributes.
+
+use ndarray::{Array1, Array2, ArrayD, Ix2};
+
+use super::parameters::Parameters;
+use super::value::{Record, Value};
+use super::{Fitted, Routine};
+use crate::convex::{
+    Alphas, Fit, Incremental, Member, Method, Recipe, Refinement, Search, Selection, Settings,
+    Sparsity, Strengths, Structure,
+};
+use crate::model::Model;
+use crate::objective::loss::Loss;
+use crate::runtime::error::{Error, Result};
+
+fn settings(structure: Structure, parameters: &mut Parameters) -> Result<Settings> {
+    let defaults = Settings::new(structure);
+    Ok(Settings {
+        structure,
+        sparsity: Sparsity {
+            weights: parameters.array("l1_weights")?,
+            hierarchical: parameters.flag("hierarchical", defaults.sparsity.hierarchical)?,
+        },
+        fit_intercept: parameters.flag("fit_intercept", defaults.fit_intercept)?,
+        standardize: parameters.flag("standardize", defaults.standardize)?,
+        tol: parameters.number("tol", &[])?.unwrap_or(defaults.tol),
+        max_iter: parameters.count("max_iter", &[])?.unwrap_or(defaults.max_iter),
+    })
+}
+
+pub fn single(structure: Structure, parameters: &mut Parameters) -> Result<Routine> {
+    // A vector has no penalty unless it is asked for.
+    let unset = (structure == Structure::Linear).then_some(0.0);
+    let mut alpha =
+        |name| if parameters.has(name) { parameters.number(name, &["auto"]) } else { Ok(unset) };
+    let strengths = Strengths {
+        alpha_nuclear: alpha("alpha_nuclear")?,
+        alpha_l1: alpha("alpha_l1")?,
+        alpha_l2: parameters.number("alpha_l2", &[])?.unwrap_or(0.0),
+        adaptive: parameters.flag("adaptive", false)?,
+    };
+    let published = Incremental::default();
+    let mut or_published = |name, words, default| {
+        if parameters.has(name) { parameters.number(name, words) } else { Ok(default) }
+    };
+    let incremental = Incremental {
+        step_size: or_published("step_size", &["adaptive"], published.step_size)?,
+        min_decrease: or_published("min_decrease", &[], published.min_decrease)?,
+        seed: parameters.count("random_state", &[])?.map_or(published.seed, |seed| seed as u64),
+    };
+    let is_incremental = parameters.choice("solver", &[("auto", false), ("incremental", true)])?;
+    let method = Method {
+        start: parameters.array("start")?,
+        incremental: is_incremental.then_some(incremental),
+    };
+    Ok(Routine::Convex(settings(structure, parameters)?, strengths, method))
+}
+
+pub fn searched(structure: Structure, parameters: &mut Parameters) -> Result<Routine> {
+    let defaults = Search::default();
+    let search = Search {
+        alpha_nuclear: parameters.numbers("alpha_nuclear", &["auto"])?,
+        alpha_l1: parameters.numbers("alpha_l1", &["auto"])?,
+        alpha_l2: parameters.number("alpha_l2", &[])?.unwrap_or(defaults.alpha_l2),
+        refine: parameters.flag("refine", defaults.refine)?,
+    };
+    let settings = settings(structure, parameters)?;
+    Ok(match parameters.array("recipes")? {
+        Some(table) => Routine::Repeat(settings, table),
+        None => Routine::Search(settings, search),
+    })
+}
+
+/// A row for each member: its weight and the shift, then its recipe. [`recipes`] reads it back.
+fn recipe_table(members: &[Member], shift: f64) -> Array2<f64> {
+    let row = |&Member { weight, recipe: Recipe { noise, first, second, .. }, .. }: &Member| {
+        let (stage, cutoff) = match second.map(|(refinement, _)| refinement) {
+            None => (0.0, 0.0),
+            Some(Refinement::Subspace { cutoff }) => (1.0, cutoff),
+            Some(Refinement::Shrinkage) => (2.0, 0.0),
+            Some(Refinement::Reweighted) => (3.0, 0.0),
+            Some(Refinement::MainEffects) => (4.0, 0.0),
+        };
+        [
+            weight,
+            shift,
+            noise,
+            first.nuclear,
+            first.l1,
+            first.l2,
+            stage,
+            cutoff,
+            second.map_or(0.0, |(_, strength)| strength),
+        ]
+    };
+    members.iter().map(row).collect::<Vec<_>>().into()
+}
+
+/// The weighted recipes and the shift in a table that a search has written.
+pub fn recipes(table: &ArrayD<f64>, loss: Loss) -> Result<(Vec<(Recipe, f64)>, f64)> {
+    let table = table
+        .view()
+        .into_dimensionality::<Ix2>()
+        .ok()
+        .filter(|table| table.ncols() == 9 && table.nrows() > 0);
+    let table =
+        table.ok_or(Error::Invalid("recipes must be the table that a search returned".into()))?;
+    let member = |row: ndarray::ArrayView1<f64>| {
+        let stages = [
+            Refinement::Subspace { cutoff: row[7] },
+            Refinement::Shrinkage,
+            Refinement::Reweighted,
+            Refinement::MainEffects,
+        ];
+        let second =
+            stages.get((row[6] as usize).wrapping_sub(1)).map(|&refinement| (refinement, row[8]));
+        (
+            Recipe {
+                loss,
+                noise: row[2],
+                first: Alphas { nuclear: row[3], l1: row[4], l2: row[5] },
+                second,
+            },
+            row[0],
+        )
+    };
+    Ok((table.outer_iter().map(member).collect(), table[[0, 1]]))
+}
+
+pub fn fitted(fit: Fit) -> Fitted {
+    let mut attributes: Record = vec![
+        ("alpha_nuclear_", fit.alphas.nuclear.into()),
+        ("alpha_l1_", fit.alphas.l1.into()),
+        ("alpha_l2_", fit.alphas.l2.into()),
+        ("objective_", fit.objective.into()),
+        ("dual_gap_", fit.dual_gap.into()),
+        ("n_iter_", fit.iterations.into()),
+        ("rank_", fit.rank.into()),
+    ];
+    attributes.extend(fit.adaptive_weights.map(|weights| ("l1_weights_", weights.into())));
+    attributes.extend(fit.variable_scales.map(|scales| ("scale_", scales.into())));
+    Fitted::new(fit.model, fit.warnings, attributes)
+}
+
+fn member(Member { weight, recipe, fit }: &Member) -> Value {
+    let stage = match recipe.second {
+        None => "first",
+        Some((Refinement::Subspace { .. }, _)) => "subspace",
+        Some((Refinement::Shrinkage, _)) => "shrinkage",
+        Some((Refinement::Reweighted, _)) => "reweighted",
+        Some((Refinement::MainEffects, _)) => "main effects",
+    };
+    Value::Record(vec![
+        ("stage", stage.into()),
+        ("weight", (*weight).into()),
+        ("alpha_nuclear", fit.alphas.nuclear.into()),
+        ("alpha_l1", fit.alphas.l1.into()),
+        ("alpha_l2", fit.alphas.l2.into()),
+        ("objective", fit.objective.into()),
+        ("dual_gap", fit.dual_gap.into()),
+    ])
+}
+
+pub fn selected(
+    Selection { fit, members, shift, fold_losses, path, candidates }: Selection,
+) -> Fitted {
+    let shape = [&path.fold_losses.shape()[..2], fit.model.coef.shape()].concat();
+    let coefs = path.models.iter().flat_map(Model::uncentred_coef).collect();
+    let mut fitted = fitted(fit);
+    fitted.attributes.extend([
+        ("alphas_nuclear_", Array1::from(path.alphas_nuclear).into()),
+        ("alphas_l1_", Array1::from(path.alphas_l1).into()),
+        ("loss_path_", path.fold_losses.into()),
+        ("coef_path_", ArrayD::from_shape_vec(shape, coefs).expect("one for each point").into()),
+        ("members_", Value::List(members.iter().map(member).collect())),
+        ("recipes_", recipe_table(&members, shift).into()),
+        ("shift_", shift.into()),
+        ("cv_loss_", fold_losses.into()),
+        ("n_candidates_", candidates.into()),
+    ]);
+    fitted
+}

@@ -1,0 +1,175 @@
+//! Every estimator behind one interface of names and plain values. Python and C both call it, so
+//! they share their parameters, defaults, attributes and messages.
+
+mod convex;
+mod factor;
+mod parameters;
+mod value;
+pub mod worker;
+
+use ndarray::ArrayD;
+pub use parameters::Parameters;
+pub use value::{Record, Value};
+
+use self::factor::Family;
+use crate::convex::{Method, Search, Settings, Strengths, Structure};
+use crate::data::Data;
+use crate::factor::{Decomposition, Task};
+use crate::model::Model;
+use crate::objective::loss::Loss;
+use crate::runtime::control::Control;
+use crate::runtime::error::{Error, Result};
+use crate::runtime::warning::Warning;
+use crate::selection::folds::Split;
+
+#[derive(Debug, Clone)]
+enum Routine {
+    Convex(Settings, Strengths, Method),
+    #[cfg_attr(not(feature = "python"), allow(dead_code))]
+    Path(Settings, Vec<Strengths>, Method),
+    Search(Settings, Search),
+    /// The choice of an earlier search, fitted again.
+    Repeat(Settings, ArrayD<f64>),
+    Factor {
+        family: Family,
+        fit_intercept: bool,
+    },
+}
+
+/// An estimator whose parameters have been read.
+#[derive(Debug, Clone)]
+pub struct Estimator {
+    /// One model is fitted for each.
+    pub losses: Vec<Loss>,
+    routine: Routine,
+}
+
+/// The result at one level.
+#[derive(Debug, Clone)]
+pub struct Fitted {
+    /// For predictions.
+    pub model: Model,
+    /// Empty if all is well.
+    pub warnings: Vec<Warning>,
+    /// Named as in Python: `coef_`, `intercept_` and so on.
+    pub attributes: Record,
+}
+
+impl Fitted {
+    fn new(model: Model, warnings: Vec<Warning>, own: Record) -> Self {
+        let mut attributes: Record = vec![
+            ("coef_", model.uncentred_coef().into()),
+            ("intercept_", model.intercept.into()),
+            ("covariate_coef_", model.covariate_coef.clone().into()),
+        ];
+        if let Some(centre) = &model.centre {
+            attributes.extend([
+                ("centre_", centre.clone().into()),
+                ("centred_coef_", model.coef.clone().into()),
+            ]);
+        }
+        attributes.extend(own);
+        Self { model, warnings, attributes }
+    }
+}
+
+impl Estimator {
+    /// Takes out of `parameters` those that the estimator of this Python name understands.
+    pub fn new(name: &str, parameters: &mut Parameters) -> Result<Self> {
+        let routine = match name {
+            "LinearQuantileRegressor" => convex::single(Structure::Linear, parameters),
+            "QuadraticRegressor" => convex::single(Structure::Quadratic, parameters),
+            "SparseLowRankRegressor" => convex::single(Structure::Tensor, parameters),
+            "LinearQuantileRegressorCV" => convex::searched(Structure::Linear, parameters),
+            "QuadraticRegressorCV" => convex::searched(Structure::Quadratic, parameters),
+            "SparseLowRankRegressorCV" => convex::searched(Structure::Tensor, parameters),
+            "PartialQuantileRegressor" => factor::partial(parameters),
+            "EnvelopePLSRegressor" => factor::envelope(parameters),
+            "CPRegressor" => factor::decomposed(Decomposition::Cp, parameters),
+            "TuckerRegressor" => factor::decomposed(Decomposition::Tucker, parameters),
+            "PCARegressor" => factor::pca(parameters),
+            _ => Err(Error::Invalid(format!("there is no estimator called {name:?}"))),
+        }?;
+        Ok(Self { losses: parameters.losses()?, routine })
+    }
+
+    /// Joins convex estimators that differ only in their penalties. At each level, `fit` then gives
+    /// a result for every one of them.
+    #[cfg(feature = "python")]
+    pub(crate) fn path(mut steps: Vec<Self>) -> Result<Self> {
+        if steps.len() == 1 {
+            return Ok(steps.remove(0));
+        }
+        let strengths = steps.iter().filter_map(|step| match step.routine {
+            Routine::Convex(_, strengths, _) => Some(strengths),
+            _ => None,
+        });
+        match steps.first().cloned() {
+            Some(Self { losses, routine: Routine::Convex(settings, _, method) }) => {
+                Ok(Self { losses, routine: Routine::Path(settings, strengths.collect(), method) })
+            }
+            _ => Err(Error::Invalid("a path needs at least one penalty".into())),
+        }
+    }
+
+    /// Whether anything is cross-validated.
+    pub fn needs_splits(&self) -> bool {
+        match &self.routine {
+            Routine::Convex(..) | Routine::Path(..) | Routine::Repeat(..) => false,
+            Routine::Search(..) => true,
+            Routine::Factor { family, .. } => family.needs_splits(),
+        }
+    }
+
+    /// One result for each loss.
+    pub fn fit(&self, data: &Data, splits: &[Split], control: &Control) -> Result<Vec<Fitted>> {
+        let losses = &self.losses;
+        Ok(match &self.routine {
+            Routine::Convex(settings, strengths, method) => {
+                crate::convex::fit(data, losses, *strengths, settings, method, control)?
+                    .into_iter()
+                    .map(convex::fitted)
+                    .collect()
+            }
+            Routine::Path(settings, strengths, method) => {
+                crate::objective::loss::ascending(losses)?;
+                let path =
+                    |loss| crate::convex::path(data, loss, strengths, settings, method, control);
+                control
+                    .map(losses.clone(), path)?
+                    .into_iter()
+                    .flatten()
+                    .map(convex::fitted)
+                    .collect()
+            }
+            Routine::Search(settings, search) => {
+                crate::convex::cross_validate(data, losses, search, settings, splits, control)?
+                    .into_iter()
+                    .map(convex::selected)
+                    .collect()
+            }
+            Routine::Repeat(settings, table) => {
+                let repeat = |&loss| {
+                    let (recipes, shift) = convex::recipes(table, loss)?;
+                    crate::convex::repeat(data, recipes, shift, settings, control)
+                        .map(convex::fitted)
+                };
+                losses.iter().map(repeat).collect::<Result<_>>()?
+            }
+            &Routine::Factor { ref family, fit_intercept } => {
+                let task = Task { data, losses, fit_intercept, splits };
+                // Their searches are many short parallel steps.
+                let fits = control.in_pool(|| match family {
+                    Family::Partial { variant, ranks, refine } => {
+                        crate::factor::partial(task, *variant, ranks, *refine, control)
+                    }
+                    Family::Decomposed(form, ranks, options) => {
+                        crate::factor::decomposed(task, *form, ranks, options, control)
+                    }
+                    Family::Pca(count) => crate::factor::pca(task, *count, control),
+                });
+                fits?.into_iter().map(factor::fitted).collect()
+            }
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! The far end of [`Control::with_remote`].
+
+use crate::convex::{FoldJob, RunJob};
+use crate::data::Data;
+use crate::data::job::Job;
+use crate::factor::{PassJob, RefitJob};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Error, Result};
+
+/// Runs one encoded job on this machine's copy of the data, and encodes its result.
+pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<u8>> {
+    match message.split_first() {
+        Some((&RunJob::TAG, job)) => RunJob::answer(job, data, control),
+        Some((&FoldJob::TAG, job)) => FoldJob::answer(job, data, control),
+        Some((&RefitJob::TAG, job)) => RefitJob::answer(job, data, control),
+        Some((&PassJob::TAG, job)) => PassJob::answer(job, data, control),
+        _ => Err(Error::Invalid("this is not a job".into())),
+    }
+}

@@ -1,0 +1,55 @@
+//! Python objects as the crate's named values, and back.
+
+use numpy::{AllowTypeChange, IntoPyArray, PyArrayLikeDyn};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyTuple};
+
+use crate::api::{Parameters, Record, Value};
+
+pub fn parameters(given: &Bound<PyDict>) -> PyResult<Parameters> {
+    let read = |object: Bound<PyAny>| {
+        if object.is_none() {
+            Ok(Value::Nothing)
+        } else if object.is_instance_of::<PyFloat>() || object.is_instance_of::<PyInt>() {
+            object.extract().map(Value::Number)
+        } else if object.is_instance_of::<PyString>() {
+            object.extract().map(Value::Word)
+        } else if let Ok(array) = object.extract::<PyArrayLikeDyn<f64, AllowTypeChange>>() {
+            Ok(array.as_array().to_owned().into())
+        } else {
+            // No parameter takes it, and the message will show it.
+            Ok(Value::Word(object.repr()?.to_string()))
+        }
+    };
+    given
+        .iter()
+        .map(|(name, object)| Ok((name.extract()?, read(object)?)))
+        .collect::<PyResult<_>>()
+        .map(Parameters)
+}
+
+pub fn dictionary(py: Python<'_>, record: Record) -> PyResult<Bound<'_, PyDict>> {
+    let dictionary = PyDict::new(py);
+    record
+        .into_iter()
+        .try_for_each(|(name, value)| dictionary.set_item(name, object(py, value)?))?;
+    Ok(dictionary)
+}
+
+fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
+    match value {
+        Value::Nothing => py.None().into_bound_py_any(py),
+        Value::Number(number) => number.into_bound_py_any(py),
+        Value::Count(count) => count.into_bound_py_any(py),
+        Value::Word(word) => word.into_bound_py_any(py),
+        Value::Array(array) => array.into_pyarray(py).into_bound_py_any(py),
+        Value::Counts(counts) => PyTuple::new(py, counts)?.into_bound_py_any(py),
+        Value::List(values) => values
+            .into_iter()
+            .map(|value| object(py, value))
+            .collect::<PyResult<Vec<_>>>()?
+            .into_bound_py_any(py),
+        Value::Record(record) => dictionary(py, record)?.into_bound_py_any(py),
+    }
+}

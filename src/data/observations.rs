@@ -1,0 +1,218 @@
+//! The user's `X`, read a few observations at a time and never copied whole.
+
+use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, IxDyn};
+
+use crate::linalg::vector::{flat, max_abs, measured_map};
+use crate::runtime::error::{Result, ensure};
+
+/// Fourth powers of the data must stay finite.
+pub(crate) const LARGEST: f64 = 1e60;
+/// Entries that are held at a time, few enough to stay in cache.
+pub(crate) const CHUNK: usize = 1 << 15;
+/// Values in a cache line, in single precision.
+const TILE: usize = 16;
+
+/// Takes encoded jobs, each with the number of its chunk. Returns in their order what
+/// [`answer_job`](crate::answer_job) makes of them, given that chunk alone as `X` and any `y`.
+pub type RunOnChunks<'a> = dyn Fn(Vec<(usize, Vec<u8>)>) -> Result<Vec<Vec<u8>>> + Sync + 'a;
+
+/// An array that is cut along its observations, and held by another engine.
+#[derive(Clone, Copy)]
+pub struct Chunks<'a> {
+    /// The whole shape.
+    pub shape: &'a [usize],
+    /// The number of observations in each chunk.
+    pub lengths: &'a [usize],
+    /// The only way to its values.
+    pub run: &'a RunOnChunks<'a>,
+}
+
+/// An array of either precision and any memory order, with the observations on axis 0.
+#[derive(Clone)]
+pub enum Observations<'a> {
+    /// Double precision.
+    F64(ArrayViewD<'a, f64>),
+    /// Single precision, widened as it is read.
+    F32(ArrayViewD<'a, f32>),
+    /// Never gathered. Only [`factor::partial`](crate::factor::partial) can fit it.
+    Elsewhere(Chunks<'a>),
+}
+
+impl<'a, D: Dimension> From<ArrayView<'a, f64, D>> for Observations<'a> {
+    fn from(x: ArrayView<'a, f64, D>) -> Self {
+        Self::F64(x.into_dyn())
+    }
+}
+
+impl<'a, D: Dimension> From<ArrayView<'a, f32, D>> for Observations<'a> {
+    fn from(x: ArrayView<'a, f32, D>) -> Self {
+        Self::F32(x.into_dyn())
+    }
+}
+
+impl Observations<'_> {
+    /// The whole shape, the observations included.
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::F64(x) => x.shape(),
+            Self::F32(x) => x.shape(),
+            Self::Elsewhere(chunks) => chunks.shape,
+        }
+    }
+
+    pub(crate) fn expect_local(&self) -> Result<()> {
+        ensure!(
+            !matches!(self, Self::Elsewhere(_)),
+            "only the partial methods can take an X that is held elsewhere"
+        );
+        Ok(())
+    }
+
+    fn strides(&self) -> &[isize] {
+        match self {
+            Self::F64(x) => x.strides(),
+            Self::F32(x) => x.strides(),
+            Self::Elsewhere(_) => &[],
+        }
+    }
+
+    pub(crate) fn is_broadcast(&self) -> bool {
+        self.strides().iter().zip(self.shape()).any(|(&stride, &length)| stride == 0 && length > 1)
+    }
+
+    /// How many observations to take at a time: few enough to stay in cache, but in column-major
+    /// order enough to use whole cache lines.
+    pub(crate) fn chunk_length(&self) -> usize {
+        let interleaved = self.strides().first().is_some_and(|stride| stride.abs() == 1);
+        let entries = self.shape()[1..].iter().product::<usize>().max(1);
+        CHUNK.div_ceil(entries).max(if interleaved { TILE.min(64 * CHUNK / entries) } else { 1 })
+    }
+
+    /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be
+    /// gathered.
+    pub(crate) fn peek<'b>(&'b self, rows: &[usize], buffer: &'b mut Vec<f64>) -> &'b [f64] {
+        let entries: usize = self.shape()[1..].iter().product();
+        if let Self::F64(x) = self
+            && x.is_standard_layout()
+            && rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
+        {
+            return &flat(x)[rows[0] * entries..][..rows.len() * entries];
+        }
+        buffer.resize(rows.len() * entries, 0.0);
+        match self {
+            Self::F64(x) => gather(x, rows, buffer),
+            Self::F32(x) => gather(x, rows, buffer),
+            Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
+        }
+        buffer
+    }
+
+    /// Gives `work` these rows as flat matrices, a chunk at a time and with its first position.
+    /// Refuses any entry that is not finite.
+    pub(crate) fn for_each_chunk(
+        &self,
+        rows: &[usize],
+        mut work: impl FnMut(usize, ArrayView2<f64>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut buffer, length) = (Vec::new(), self.chunk_length());
+        for (start, rows) in (0..).step_by(length).zip(rows.chunks(length)) {
+            let entries = self.peek(rows, &mut buffer);
+            let chunk = ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
+                .expect("whole observations");
+            if max_abs(&chunk).to_bits() > LARGEST.to_bits() {
+                rows.iter()
+                    .zip(chunk.rows())
+                    .try_for_each(|(&row, x)| self.check(row, flat(&x)))?;
+            }
+            work(start, chunk)?;
+        }
+        Ok(())
+    }
+
+    fn check(&self, row: usize, entries: &[f64]) -> Result<()> {
+        let observation =
+            ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
+        let on_diagonal = |index: &IxDyn| index.ndim() == 2 && index[0] == index[1];
+        for (index, &value) in observation.indexed_iter() {
+            let hint = match value.is_infinite() && on_diagonal(&index) {
+                true => {
+                    "; the diagonal of a Fisher-transformed correlation matrix is infinite, and can be set to 0"
+                }
+                false => "",
+            };
+            check_value("X", &[&[row], index.slice()].concat(), value, hint)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the entries of these rows end to end, each in row-major order.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
+fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [f64]) {
+    let length = target.len() / rows.len();
+    if let Some(all) = x.as_slice() {
+        for (&row, entries) in rows.iter().zip(target.chunks_mut(length)) {
+            entries.iter_mut().zip(&all[row * length..]).for_each(|(to, &from)| *to = from.into());
+        }
+        return;
+    }
+    let mut offsets = vec![0];
+    for (&size, &stride) in x.shape().iter().zip(x.strides()).skip(1) {
+        let mut inner = Vec::with_capacity(offsets.len() * size);
+        offsets
+            .iter()
+            .for_each(|offset| inner.extend((0..size as isize).map(|k| offset + k * stride)));
+        offsets = inner;
+    }
+    assert!(rows.iter().all(|&row| row < x.shape()[0]));
+    let (origin, step) = (x.as_ptr(), x.strides()[0]);
+    // Tile by tile, so that neither side leaves the cache whichever way `x` is laid out.
+    for (rows, target) in rows.chunks(TILE).zip(target.chunks_mut(TILE * length)) {
+        for (start, offsets) in (0..).step_by(TILE).zip(offsets.chunks(TILE)) {
+            for (entries, &row) in target.chunks_exact_mut(length).zip(rows) {
+                let first = row as isize * step;
+                for (entry, offset) in entries[start..].iter_mut().zip(offsets) {
+                    // SAFETY: the row was checked, and each offset is that of an index in the shape.
+                    *entry = unsafe { *origin.offset(first + offset) }.into();
+                }
+            }
+        }
+    }
+}
+
+fn check_value(name: &str, index: &[usize], value: f64, hint: &str) -> Result<()> {
+    ensure!(!value.is_nan(), "{name} contains NaN at {index:?}");
+    ensure!(value.is_finite(), "{name} contains infinity at {index:?}{hint}");
+    ensure!(
+        value.abs() <= LARGEST,
+        "{name} contains {value:e} at {index:?}; rescale it to below {LARGEST:e}"
+    );
+    Ok(())
+}
+
+/// Refuses NaN, infinity and sizes that would overflow, naming the first such entry.
+pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -> Result<()> {
+    if max_abs(&array) <= LARGEST {
+        return Ok(());
+    }
+    array
+        .into_dyn()
+        .indexed_iter()
+        .try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
+}
+
+/// Refuses a starting coefficient of another shape, or one that is not finite.
+pub(crate) fn check_start(coef: ArrayViewD<f64>, shape: &[usize]) -> Result<()> {
+    ensure!(coef.shape() == shape, "start must have shape {shape:?}, got {:?}", coef.shape());
+    check_finite("start", coef)
+}
+
+/// Checks each entry and maps it, in one pass.
+pub(crate) fn checked_map<D: Dimension>(
+    name: &str,
+    array: ArrayView<f64, D>,
+    map: impl Fn(f64) -> f64,
+) -> Result<Array<f64, D>> {
+    let (mapped, largest) = measured_map(&array, map);
+    if largest <= LARGEST { Ok(mapped) } else { check_finite(name, array).map(|()| mapped) }
+}

@@ -1,0 +1,154 @@
+//! An orthonormal basis for the columns that carry no penalty.
+
+use ndarray::linalg::general_mat_vec_mul;
+use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
+
+use crate::linalg::vector::{max_abs, scale_rows};
+use crate::linalg::{self, multiply, product};
+use crate::runtime::error::Result;
+
+/// Below this ratio of eigenvalues a Gram matrix has lost too many digits, and the SVD takes over.
+const GRAM_CONDITION: f64 = 1e-5;
+/// A direction this much shorter than the columns it comes from is rounding error.
+const NEGLIGIBLE: f64 = 1e-14;
+/// Observations handled at a time, so that the columns are transformed in place.
+const CHUNK: usize = 1024;
+
+/// Vectors `Q` (as rows) with `Q W Qᵀ = I`, where `W` holds the observations' weights.
+#[derive(Clone)]
+pub struct Basis {
+    pub vectors: Array2<f64>,
+    /// Each vector as a combination of the parent's vectors and the added columns.
+    pub mix: Array2<f64>,
+}
+
+impl Basis {
+    /// The constant alone, or nothing. The weights must sum to one.
+    pub fn new(observations: usize, constant: bool) -> Self {
+        let size = usize::from(constant);
+        Self { vectors: Array2::ones((size, observations)), mix: Array2::eye(size) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.vectors.nrows()
+    }
+
+    /// A basis that starts with these vectors and also spans `columns` (given as rows).
+    /// Collinear columns share their coefficient, and a column that adds nothing gets zero.
+    pub fn extended(&self, mut columns: Array2<f64>, weights: &Array1<f64>) -> Result<Self> {
+        let (old, added) = (self.len(), columns.nrows());
+        let identity = Array2::eye(old + added);
+        let mut mix = identity.slice(s![old.., ..]).to_owned();
+        // A second round repairs the orthogonality that a badly conditioned first one loses.
+        for _ in 0..2 {
+            let before = lengths(&columns, weights);
+            for _ in 0..2 {
+                let overlap = multiply(&columns, &(&self.vectors * weights).t());
+                linalg::add_product(&mut columns, -1.0, &overlap, &self.vectors);
+                mix.slice_mut(s![.., ..old]).scaled_add(-1.0, &overlap);
+            }
+            let (whitener, accurate) = whitener(&columns, weights, &before)?;
+            let rank = whitener.nrows();
+            for mut chunk in columns.axis_chunks_iter_mut(Axis(1), CHUNK) {
+                let whitened = multiply(&whitener, &chunk);
+                chunk.slice_mut(s![..rank, ..]).assign(&whitened);
+            }
+            (columns, mix) = (columns.slice_move(s![..rank, ..]), whitener.dot(&mix));
+            if accurate {
+                break;
+            }
+        }
+        let stack = |top, bottom| {
+            linalg::row_major(concatenate(Axis(0), &[top, bottom]).expect("equal widths"))
+        };
+        Ok(Self {
+            vectors: stack(self.vectors.view(), columns.view()),
+            mix: stack(identity.slice(s![..old, ..]), mix.view()),
+        })
+    }
+
+    /// Turns coordinates in this basis into coefficients of the parent's vectors, then of the added
+    /// columns.
+    pub fn coefficients(&self, coordinates: &Array1<f64>) -> Array1<f64> {
+        product(self.mix.t(), coordinates)
+    }
+
+    /// The vector with these coordinates.
+    pub fn combine(&self, coordinates: &Array1<f64>) -> Array1<f64> {
+        product(self.vectors.t(), coordinates)
+    }
+
+    /// Adds `factor` times that vector to `v`.
+    pub fn add_combination(&self, v: &mut Array1<f64>, factor: f64, coordinates: &Array1<f64>) {
+        if !coordinates.is_empty() {
+            general_mat_vec_mul(factor, &self.vectors.t(), coordinates, 1.0, v);
+        }
+    }
+
+    /// The coordinates of the weighted least-squares fit to `v`.
+    pub fn coordinates(&self, v: &Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
+        product(self.vectors.view(), &(v * weights))
+    }
+
+    /// `v` less its weighted least-squares fit.
+    pub fn remove(&self, mut v: Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
+        let coordinates = self.coordinates(&v, weights);
+        self.add_combination(&mut v, -1.0, &coordinates);
+        v
+    }
+}
+
+fn lengths(columns: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
+    let square =
+        |column| Zip::from(column).and(weights).fold(0.0, |sum, x: &f64, w| sum + w * x * x);
+    columns.rows().into_iter().map(square).collect::<Array1<f64>>().sqrt()
+}
+
+/// The combinations of `columns` that are orthonormal, and whether one round suffices.
+/// `before` holds their lengths before the parent's vectors were removed.
+fn whitener(
+    columns: &Array2<f64>,
+    weights: &Array1<f64>,
+    before: &Array1<f64>,
+) -> Result<(Array2<f64>, bool)> {
+    let inverses = Zip::from(&lengths(columns, weights))
+        .and(before)
+        .map_collect(|&after, before| if after > NEGLIGIBLE * before { 1.0 / after } else { 0.0 });
+    let live: Vec<usize> = (0..inverses.len()).filter(|&j| inverses[j] > 0.0).collect();
+    if live.is_empty() {
+        return Ok((Array2::zeros((0, columns.nrows())), true));
+    }
+    let roots = weights.sqrt();
+    let unit_columns = |start: usize, end: usize| {
+        Array2::from_shape_fn((live.len(), end - start), |(k, i)| {
+            columns[[live[k], start + i]] * inverses[live[k]] * roots[start + i]
+        })
+    };
+    let embed = |directions: Array2<f64>, sizes: Array1<f64>| {
+        let mut whitener = Array2::zeros((sizes.len(), columns.nrows()));
+        for (&j, column) in live.iter().zip(scale_rows(&directions, &sizes.recip()).columns()) {
+            whitener.column_mut(j).scaled_add(inverses[j], &column);
+        }
+        whitener
+    };
+
+    let observations = weights.len();
+    if live.len() <= observations {
+        let mut gram = Array2::zeros((live.len(), live.len()));
+        for start in (0..observations).step_by(CHUNK) {
+            linalg::add_gram(
+                &mut gram,
+                unit_columns(start, observations.min(start + CHUNK)).view(),
+            );
+        }
+        let (squares, directions) = linalg::eigh(gram)?;
+        if squares[0] > GRAM_CONDITION * max_abs(&squares) {
+            return Ok((embed(directions, squares.sqrt()), true));
+        }
+    }
+    let svd = linalg::svd(unit_columns(0, observations).view())?;
+    // A column that was mostly offset has kept few digits, and raises the noise in every direction.
+    let noise = NEGLIGIBLE * svd.values[0].max(0.1 * max_abs(&(before * &inverses)));
+    let rank = svd.values.iter().take_while(|&&value| value > noise).count();
+    Ok((embed(svd.left.slice_move(s![..rank, ..]), svd.values.slice_move(s![..rank])), false))
+}

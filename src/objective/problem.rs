@@ -1,0 +1,172 @@
+//! The convex problem that every solver takes, and what they return.
+//!
+//! `minimise Σ w_i loss(y_i − (X θ)_i − (Qᵀ γ)_i) + penalty(θ)` over `θ` and `γ`.
+
+use ndarray::{Array1, Array2, Axis, concatenate, s};
+
+use crate::linalg::{self, vector::weighted_quantile};
+use crate::objective::basis::Basis;
+use crate::objective::design::Design;
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Penalty;
+use crate::runtime::control::Control;
+
+/// Beyond this many spreads a residual is an outlier, whose size must not loosen any tolerance.
+const OUTLIER: f64 = 20.0;
+
+/// The values to fit, with positive weights that sum to one.
+#[derive(Clone)]
+pub struct Response {
+    pub y: Array1<f64>,
+    pub weights: Array1<f64>,
+    /// The median size of the non-zero values: a scale that outliers and ties do not upset.
+    pub spread: f64,
+}
+
+impl Response {
+    pub fn new(y: Array1<f64>, weights: Array1<f64>) -> Self {
+        let non_zero = y.mapv(|y| f64::from(y != 0.0)) * &weights;
+        let spread = weighted_quantile(&y.abs(), &non_zero, 0.5);
+        Self { spread: if spread > 0.0 { spread } else { 1.0 }, y, weights }
+    }
+
+    /// `y` less its median, so that a large offset costs no digits, and that median.
+    pub fn about_median(y: &Array1<f64>, weights: Array1<f64>) -> (Self, f64) {
+        let median = weighted_quantile(y, &weights, 0.5);
+        (Self::new(y - median, weights), median)
+    }
+
+    /// The residual, or the size at which it becomes an outlier. The squared loss has none.
+    pub fn winsorised(&self, loss: Loss, residual: f64) -> f64 {
+        let limit = OUTLIER * self.spread;
+        if loss == Loss::Squared { residual } else { residual.max(-limit).min(limit) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Problem<'a> {
+    pub design: &'a Design,
+    pub basis: &'a Basis,
+    pub response: &'a Response,
+    pub loss: Loss,
+    pub penalty: &'a Penalty,
+}
+
+/// When a solver stops.
+#[derive(Clone, Copy)]
+pub struct Stop<'a> {
+    /// The relative duality gap to reach.
+    pub tol: f64,
+    /// If not, a method may stop once it estimates that the fit is within `tol` of the optimum.
+    pub proven: bool,
+    pub max_iter: usize,
+    pub control: &'a Control<'a>,
+}
+
+impl Stop<'_> {
+    /// What is left after `spent` iterations.
+    pub fn after(self, spent: usize) -> Self {
+        Self { max_iter: self.max_iter.saturating_sub(spent), ..self }
+    }
+}
+
+/// A fit, and what it costs.
+#[derive(Clone)]
+pub struct Primal {
+    pub coef: Array1<f64>,
+    /// Coordinates in the basis of unpenalised columns.
+    pub unpenalised: Array1<f64>,
+    /// Known when a nuclear norm has set it.
+    pub rank: Option<usize>,
+    pub residuals: Array1<f64>,
+    pub penalty: f64,
+}
+
+/// A feasible point of the dual problem, which bounds the optimum from below.
+#[derive(Clone)]
+pub struct Dual {
+    /// One slope of the loss for each observation. The dual variable is `u = w ∘ slopes`.
+    pub slopes: Array1<f64>,
+    /// `Xᵀ u`.
+    pub gradient: Array1<f64>,
+    /// Each matrix norm's share of the gradient.
+    pub multipliers: Vec<Array2<f64>>,
+    /// The penalty's convex conjugate at the gradient.
+    pub conjugate: f64,
+}
+
+impl Dual {
+    /// The same point where it is not feasible: it still guides a solver, but bounds nothing.
+    pub fn as_guide(&self) -> Self {
+        Self { conjugate: f64::INFINITY, ..self.clone() }
+    }
+}
+
+/// A fit with its certificate. It is also the warm start for a neighbouring problem.
+#[derive(Clone)]
+pub struct Solution {
+    pub primal: Primal,
+    pub dual: Dual,
+    pub iterations: usize,
+}
+
+impl Problem<'_> {
+    /// The numbers of observations, and of unknowns with the unpenalised ones.
+    pub fn dim(&self) -> (usize, usize) {
+        let (observations, coordinates) = self.design.dim();
+        (observations, coordinates + self.basis.len())
+    }
+
+    pub fn fitted(&self, coef: &Array1<f64>, unpenalised: &Array1<f64>) -> Array1<f64> {
+        let mut fitted = self.design.forward(coef);
+        self.basis.add_combination(&mut fitted, 1.0, unpenalised);
+        fitted
+    }
+
+    /// `[X Qᵀ]ᵀ u`.
+    pub fn adjoint(&self, u: &Array1<f64>) -> Array1<f64> {
+        concatenate![Axis(0), self.design.adjoint(u), linalg::product(self.basis.vectors.view(), u)]
+    }
+
+    /// Splits all the unknowns into `θ` and `γ`.
+    pub fn split(&self, unknowns: &Array1<f64>) -> (Array1<f64>, Array1<f64>) {
+        let (coef, unpenalised) = unknowns.view().split_at(Axis(0), self.design.dim().1);
+        (coef.to_owned(), unpenalised.to_owned())
+    }
+
+    /// Rows of `[X Qᵀ]`, each times its factor.
+    pub fn rows(&self, chosen: &[usize], factors: &[f64]) -> Array2<f64> {
+        let coordinates = self.design.dim().1;
+        let mut rows = Array2::zeros((chosen.len(), self.dim().1));
+        self.design.fill_rows(chosen, factors, rows.slice_mut(s![.., ..coordinates]));
+        for (vector, mut column) in
+            self.basis.vectors.outer_iter().zip(rows.slice_mut(s![.., coordinates..]).columns_mut())
+        {
+            column
+                .iter_mut()
+                .zip(chosen)
+                .zip(factors)
+                .for_each(|((entry, &i), factor)| *entry = factor * vector[i]);
+        }
+        rows
+    }
+
+    /// Adds `[X Qᵀ]ᵀ diag(weights) [X Qᵀ]` to the upper triangle of `total`.
+    pub fn add_column_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {
+        self.add_gram_of(total, &Vec::from_iter(0..weights.len()), weights.iter().copied());
+    }
+
+    /// The same over the `chosen` rows, a few at a time.
+    pub fn add_gram_of(
+        &self,
+        total: &mut Array2<f64>,
+        chosen: &[usize],
+        weights: impl Iterator<Item = f64>,
+    ) {
+        const CHUNK: usize = 256;
+        let roots: Vec<f64> = weights.map(f64::sqrt).collect();
+        for (chosen, factors) in chosen.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
+            linalg::add_gram(total, self.rows(chosen, factors).t());
+        }
+    }
+}

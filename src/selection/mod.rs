@@ -1,0 +1,4 @@
+//! Choices that rest on held-out rows.
+
+pub mod blend;
+pub mod folds;
