@@ -67,4 +67,4 @@ pub use objective::prox;
 pub use runtime::control::{Control, Remote};
 pub use runtime::error::{Error, Result};
 pub use runtime::warning::Warning;
-pub use selection::folds::Split;
+pub use selection::split::Split;

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_array, column_or_1d
+
+from quantensor import _core
 
 Array = NDArray[np.float64]
 Observations = NDArray[np.floating[Any]]
@@ -126,6 +129,11 @@ def unflatten(
 
 def split_rows(cv: Any, y: Array, groups: ArrayLike | None) -> list[tuple[list[int], list[int]]]:
     """The training and held-out rows of each split. `cv` is anything that scikit-learn takes."""
+    if isinstance(cv, Integral):
+        if groups is not None and np.shape(groups) != y.shape:
+            raise ValueError(f"groups has shape {np.shape(groups)} but y has shape {y.shape}")
+        codes = None if groups is None else np.unique(groups, return_inverse=True)[1].tolist()
+        return _core.folds(len(y), max(int(cv), 0), codes)
     rows = np.arange(len(y))
     splits = check_cv(cv).split(rows[:, None], y, groups)
     try:

@@ -20,7 +20,7 @@ use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result};
 use crate::runtime::warning::Warning;
-use crate::selection::folds::Split;
+use crate::selection::split::Split;
 
 #[derive(Debug, Clone)]
 enum Routine {

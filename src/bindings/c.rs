@@ -184,10 +184,8 @@ pub unsafe extern "C" fn qt_fit(
         let handle = required(unsafe { handle.as_mut() }, "the estimator")?;
         let mut parameters = handle.parameters.clone();
         let estimator = Estimator::new(&handle.name, &mut parameters)?;
-        let (folds, jobs) = (
-            parameters.count("cv", &[])?.unwrap_or(5),
-            parameters.count("n_jobs", &[])?.unwrap_or(1),
-        );
+        let (folds, jobs) =
+            (parameters.count("cv", &[])?, parameters.count("n_jobs", &[])?.unwrap_or(1));
         ensure!(
             parameters.0.is_empty(),
             "{} has no parameters {:?}",
@@ -199,8 +197,10 @@ pub unsafe extern "C" fn qt_fit(
         let data = unsafe {
             Data::new(x, y, view(sample_weight, "sample_weight")?, view(covariates, "covariates")?)
         }?;
-        let splits =
-            if estimator.needs_splits() { Split::k_fold(y.len(), folds)? } else { Vec::new() };
+        let splits = match folds.filter(|_| estimator.needs_splits()) {
+            Some(folds) => Split::interleaved(y.len(), folds)?,
+            None => Vec::new(),
+        };
         handle.fits = estimator.fit(&data, &splits, &Control::new(jobs))?;
         handle.levels = estimator.losses.iter().copied().map(Loss::level).collect();
         Ok(handle.fits.iter().flat_map(|fit| &fit.warnings).map(ToString::to_string).collect())

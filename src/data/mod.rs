@@ -148,6 +148,10 @@ impl<'a> Data<'a> {
         if let Observations::Elsewhere(chunks) = self.x { Some(chunks) } else { None }
     }
 
+    pub(crate) fn observations(&self) -> &Observations<'a> {
+        &self.x
+    }
+
     /// The indices in the user's arrays of the observations in use.
     pub(crate) fn rows(&self) -> &[usize] {
         &self.rows
@@ -216,13 +220,10 @@ impl<'a> Data<'a> {
         &self.sample_weight / self.sample_weight.sum()
     }
 
-    /// How many equal observations these are worth. Whole weights count repeats; any others are
-    /// only relative, and give Kish's effective size.
+    /// How many equal observations these are worth (Kish's effective size). Weights are always
+    /// relative, and every rule that needs a sample size takes it from here.
     pub(crate) fn effective_size(&self) -> f64 {
-        match self.sample_weight.iter().all(|weight| weight.fract() == 0.0) {
-            true => self.sample_weight.sum(),
-            false => self.weights().pow2().sum().recip(),
-        }
+        self.weights().pow2().sum().recip()
     }
 
     /// Whether every observation is a symmetric matrix, up to rounding.

@@ -6,7 +6,7 @@ use super::moments::{Covariance, Moments, NEGLIGIBLE, whitener};
 use crate::linalg::tensor::{mode_product, unfold};
 use crate::linalg::{self, vector::max_abs};
 use crate::runtime::error::Result;
-use crate::selection::folds::best;
+use crate::selection::candidates::best;
 
 /// How the factors are found.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -7,7 +7,12 @@ use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::warning::Warning;
-use crate::selection::folds::Split;
+use crate::selection::candidates::Choice;
+use crate::selection::split::Split;
+
+/// The standard errors by which a higher rank or a lighter penalty must win. Held-out loss barely
+/// feels the noise that these let into directions of low variance, but the coefficient does.
+pub(super) const MARGIN: f64 = 1.0;
 
 /// How the rank of each mode is set.
 #[derive(Debug, Clone, PartialEq)]
@@ -82,6 +87,8 @@ pub struct Fit {
     pub sweeps: Option<Sweeps>,
     /// The held-out loss in each fold, if anything was cross-validated.
     pub fold_losses: Option<Array1<f64>>,
+    /// What calibration added to the intercept.
+    pub shift: f64,
     /// Empty if all is well.
     pub warnings: Vec<Warning>,
 }
@@ -101,7 +108,21 @@ pub struct Sweeps {
 
 impl Fit {
     pub(super) fn new(model: Model, factors: Vec<Array2<f64>>, core: ArrayD<f64>) -> Self {
-        Self { model, factors, core, sweeps: None, fold_losses: None, warnings: Vec::new() }
+        Self {
+            model,
+            factors,
+            core,
+            sweeps: None,
+            fold_losses: None,
+            shift: 0.0,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The fit as the outcome of a search.
+    pub(super) fn chosen<T>(mut self, Choice { shift, fold_losses, .. }: Choice<T>) -> Self {
+        self.model.intercept += shift;
+        Self { shift, fold_losses: Some(fold_losses), ..self }
     }
 
     /// The last step before a fit goes to the user.

@@ -1,12 +1,13 @@
 //! Partial quantile tensor regression and tensor envelope partial least squares.
 
-use super::alternating::{Decomposition, Options, Search};
+use super::alternating::{Candidate, Decomposition, Options, Search};
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
+use crate::factor::fit::MARGIN;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
-use crate::selection::folds::{Contest, MARGIN};
+use crate::selection::candidates::Candidates;
 
 /// The authors' limit on cross-validated ranks.
 const MOST_RANK: usize = 11;
@@ -66,60 +67,59 @@ fn fit_at(reduction: &mut Reduction, ranks: Vec<Vec<usize>>) -> Result<Vec<Fit>>
 
 /// Tries equal ranks until they stop paying, and then moves one mode at a time.
 fn cross_validate(reduction: &mut Reduction, level: usize, refine: bool) -> Result<Fit> {
-    let (Task { data, losses, .. }, symmetric) = (reduction.task, reduction.symmetric);
-    let mut contest = Contest::new(losses[level], if refine { MARGIN } else { 0.0 });
-    let mut enter = |contest: &mut Contest<Vec<usize>>, ranks: Vec<usize>| {
-        if contest.has_tried(&ranks)
+    let (Task { data, losses, fit_intercept, .. }, symmetric) =
+        (reduction.task, reduction.symmetric);
+    let mut candidates = Candidates::new(losses[level], refine && fit_intercept);
+    let margin = if refine { MARGIN } else { 0.0 };
+    let mut enter = |candidates: &mut Candidates<Candidate>, ranks: Vec<usize>| {
+        if candidates.find(&(ranks.clone(), Vec::new())).is_some()
             || ranks.iter().any(|&rank| rank > MOST_RANK)
             || !reduction.allows(&ranks)
         {
             return Ok(false);
         }
         reduction.reach(&ranks)?;
-        Ok(contest.enter(reduction.held_out(level, &ranks)?, ranks, &reduction.folds))
+        let predictions = reduction.held_out(level, &ranks)?;
+        Ok(candidates.enter((ranks, Vec::new()), predictions, margin, &reduction.folds))
     };
     let mut misses = 0;
     for rank in 1..=MOST_RANK {
-        misses = if enter(&mut contest, data.shape().iter().map(|&size| size.min(rank)).collect())?
-        {
-            0
-        } else {
-            misses + 1
-        };
+        misses =
+            if enter(&mut candidates, data.shape().iter().map(|&size| size.min(rank)).collect())? {
+                0
+            } else {
+                misses + 1
+            };
         if misses == 3 {
             break;
         }
     }
     ensure!(
-        contest.winner().is_some(),
+        candidates.leader().is_some(),
         "the training folds are too small for any ranks; use fewer folds or fixed ranks"
     );
     // Symmetric matrices keep one rank.
     let mut improved = !symmetric;
     while std::mem::take(&mut improved) {
-        let centre = contest.winner().cloned().unwrap_or_default();
+        let centre = candidates.leader().expect("just checked").candidate.0.clone();
         for (step, mode) in
             [-1, 1].into_iter().flat_map(|step| (0..centre.len()).map(move |mode| (step, mode)))
         {
             let mut ranks = centre.clone();
             ranks[mode] = ranks[mode].saturating_add_signed(step);
-            improved |= enter(&mut contest, ranks)?;
+            improved |= enter(&mut candidates, ranks)?;
         }
     }
 
-    let ranks = contest.winner().cloned().unwrap_or_default();
-    let plain = Fit {
-        fold_losses: contest.fold_losses(),
-        ..reduction.fit(reduction.whole(), level, &ranks)?
-    };
+    let leader = candidates.leader().expect("just checked");
+    let plain = reduction
+        .fit(reduction.whole(), level, &leader.candidate.0)?
+        .chosen(candidates.choose(leader));
     if !refine || data.chunks().is_some() || data.len() * data.entries() > MOST_ENTRIES_TO_REFIT {
         return Ok(plain);
     }
     let options = Options { alpha_l1: Some(0.0), ..Options::default() };
-    let refit = Search { level, form: Decomposition::Tucker, options: &options }.run(
-        reduction,
-        None,
-        contest.into_rival(),
-    )?;
+    let refit = Search { level, form: Decomposition::Tucker, options: &options }
+        .run(reduction, None, candidates)?;
     Ok(refit.unwrap_or(plain))
 }

@@ -7,13 +7,15 @@ use super::reduced::regress;
 use crate::data::Data;
 use crate::data::layout::Layout;
 use crate::data::scaling::centre;
+use crate::factor::fit::MARGIN;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self, multiply, product};
 use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure, reserve};
-use crate::selection::folds::{Contest, Fold, MARGIN};
+use crate::selection::candidates::Candidates;
+use crate::selection::folds::Fold;
 
 /// The numbers of components that cross-validation tries.
 const CANDIDATES: [usize; 18] = [1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 26, 33, 42, 54, 70, 90, 120];
@@ -116,7 +118,7 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
         })?;
     let whole = all.pop().expect("all the data come last");
     let fit_level = |&loss: &Loss| {
-        let mut contest = Contest::new(loss, MARGIN);
+        let mut candidates = Candidates::new(loss, fit_intercept);
         for candidate in
             CANDIDATES.into_iter().filter(|&candidate| count.is_none() && candidate <= most)
         {
@@ -124,9 +126,14 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
                 control.map(all.iter().zip(&folds).collect(), |(components, fold)| {
                     fold.predict(&components.fit(candidate, loss, fit_intercept, control)?.0)
                 })?;
-            contest.enter(predictions.into_iter().flatten().collect(), candidate, &folds);
+            candidates.enter(
+                candidate,
+                predictions.into_iter().flatten().collect(),
+                MARGIN,
+                &folds,
+            );
         }
-        let count = contest.winner().copied().unwrap_or(largest);
+        let count = candidates.leader().map_or(largest, |leader| leader.candidate);
         let (model, slopes) = whole.fit(count, loss, fit_intercept, control)?;
         let components: Vec<ArrayD<f64>> = whole
             .directions
@@ -139,9 +146,10 @@ pub fn pca(task: Task, count: Option<usize>, control: &Control) -> Result<Vec<Fi
             components.into_iter().flatten().collect(),
         )
         .expect("whole components");
-        Fit {
-            fold_losses: contest.fold_losses(),
-            ..Fit::new(model, vec![factor.reversed_axes()], slopes.into_dyn())
+        let fit = Fit::new(model, vec![factor.reversed_axes()], slopes.into_dyn());
+        match candidates.leader() {
+            Some(leader) => fit.chosen(candidates.choose(leader)),
+            None => fit,
         }
         .finished(data, loss, symmetric)
     };

@@ -5,6 +5,7 @@ pub mod score;
 use ndarray::{Array1, Array2, ArrayD, ArrayView2, Axis, Ix2, s};
 use serde::{Deserialize, Serialize};
 
+use crate::data::Data;
 use crate::data::observations::{Observations, check_finite};
 use crate::linalg::{self, vector::flat_mut};
 use crate::runtime::error::{Result, ensure};
@@ -38,6 +39,23 @@ impl Model {
         coef.slice_mut(s![0, 1..]).assign(&main);
         coef.slice_mut(s![1.., 0]).assign(&main);
         coef.into_dyn()
+    }
+
+    /// The weighted sum of models that were fitted to the same data.
+    pub(crate) fn average<'a>(mut members: impl Iterator<Item = (f64, &'a Self)>) -> Self {
+        let (weight, first) = members.next().expect("at least one member");
+        let mut total = Self {
+            coef: &first.coef * weight,
+            intercept: first.intercept * weight,
+            covariate_coef: &first.covariate_coef * weight,
+            centre: first.centre.clone(),
+        };
+        for (weight, model) in members {
+            total.coef.scaled_add(weight, &model.coef);
+            total.intercept += weight * model.intercept;
+            total.covariate_coef.scaled_add(weight, &model.covariate_coef);
+        }
+        total
     }
 
     pub(crate) fn check_finite(&self) -> Result<()> {
@@ -115,21 +133,33 @@ fn predict_each(
         .iter()
         .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
     let n = x.shape()[0];
-    let mut predictions = Array2::zeros((n, models.len()));
-    x.for_each_chunk(&Vec::from_iter(0..n), |start, chunk| {
+    let covariates = covariates.unwrap_or(ArrayView2::from_shape((n, 0), &[]).expect("no entries"));
+    ensure!(covariates.nrows() == n, "covariates has {} rows but X has {n}", covariates.nrows());
+    check_finite("covariates", covariates)?;
+    predict_at(models, x, &Vec::from_iter(0..n), covariates)
+}
+
+/// One column for each model, for the observations in use of the data that it was fitted to.
+pub(crate) fn predict_rows(models: &[Model], data: &Data) -> Result<Array2<f64>> {
+    predict_at(models, data.observations(), data.rows(), data.covariates.view())
+}
+
+/// `covariates` has one row for each of `rows`.
+fn predict_at(
+    models: &[Model],
+    x: &Observations,
+    rows: &[usize],
+    covariates: ArrayView2<f64>,
+) -> Result<Array2<f64>> {
+    let mut predictions = Array2::zeros((rows.len(), models.len()));
+    x.for_each_chunk(rows, |start, chunk| {
         let mut block = predictions.slice_mut(s![start..start + chunk.nrows(), ..]);
         for (model, mut column) in models.iter().zip(block.columns_mut()) {
             column.assign(&(model.contract(chunk) + model.intercept));
         }
         Ok(())
     })?;
-    if let Some(covariates) = covariates {
-        ensure!(
-            covariates.nrows() == n,
-            "covariates has {} rows but X has {n}",
-            covariates.nrows()
-        );
-        check_finite("covariates", covariates)?;
+    if !covariates.is_empty() {
         for (model, mut column) in models.iter().zip(predictions.columns_mut()) {
             column += &linalg::product(covariates, &model.covariate_coef);
         }

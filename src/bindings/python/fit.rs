@@ -12,6 +12,7 @@ use crate::{Control, Error, Split, Warning};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
+    module.add_function(wrap_pyfunction!(folds, module)?)?;
     module.add_function(wrap_pyfunction!(answer_job, module)?)
 }
 
@@ -100,6 +101,18 @@ fn fit<'py>(
         fits.into_iter().map(|fit| dictionary(py, fit.attributes)).collect::<PyResult<_>>()?,
         warnings,
     ))
+}
+
+/// The training and the held-out rows of `count` folds. `groups` holds a code for each row.
+#[pyfunction]
+fn folds(
+    rows: usize,
+    count: usize,
+    groups: Option<Vec<usize>>,
+) -> PyResult<Vec<(Vec<usize>, Vec<usize>)>> {
+    let splits = groups
+        .map_or_else(|| Split::interleaved(rows, count), |groups| Split::grouped(&groups, count))?;
+    Ok(splits.into_iter().map(|split| (split.train, split.test)).collect())
 }
 
 #[pyfunction]

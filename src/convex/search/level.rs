@@ -13,8 +13,8 @@ use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Alphas;
 use crate::runtime::error::Result;
-use crate::selection::blend::Blend;
-use crate::selection::folds::{Fold, Scorer};
+use crate::selection::candidates::{self, Candidates};
+use crate::selection::folds::Fold;
 
 /// A recipe that every fold has followed.
 pub struct Trial {
@@ -26,7 +26,7 @@ pub struct Trial {
 }
 
 /// The final model.
-pub type Choice = Blend<Recipe>;
+pub type Choice = candidates::Choice<Recipe>;
 
 pub struct Level {
     /// Holds the loss and the noise; its penalties are set for each trial.
@@ -37,10 +37,9 @@ pub struct Level {
     /// A second stage is tried only if the penalty that it builds on is switched on.
     may_reframe: bool,
     may_reweight: bool,
-    may_shift: bool,
     quadratic: bool,
-    trials: Vec<(Trial, f64)>,
-    scorer: Option<Scorer>,
+    candidates: Candidates<Recipe>,
+    models: Vec<Model>,
 }
 
 impl Level {
@@ -83,10 +82,9 @@ impl Level {
             ridge,
             may_reframe: search.refine && !is_off(nuclear),
             may_reweight: search.refine && !is_off(l1),
-            may_shift: search.refine && fitter.settings.fit_intercept && loss != Loss::Squared,
             quadratic: fitter.settings.structure == Structure::Quadratic,
-            trials: Vec::new(),
-            scorer: None,
+            candidates: Candidates::new(loss, search.refine && fitter.settings.fit_intercept),
+            models: Vec::new(),
         })
     }
 
@@ -94,12 +92,8 @@ impl Level {
         Recipe { first, ..self.template }
     }
 
-    fn find(&self, recipe: Recipe) -> Option<&(Trial, f64)> {
-        self.trials.iter().find(|(trial, _)| trial.recipe == recipe)
-    }
-
     fn score(&self, alphas: Alphas) -> f64 {
-        self.find(self.plain(alphas)).map_or(f64::INFINITY, |&(_, score)| score)
+        self.candidates.find(&self.plain(alphas)).map_or(f64::INFINITY, |entry| entry.score)
     }
 
     /// The penalties of the best fit on the main grid.
@@ -111,7 +105,7 @@ impl Level {
     /// stages.
     pub fn next_recipes(&self) -> Vec<Recipe> {
         let untried = |mut recipes: Vec<Recipe>| {
-            recipes.retain(|&recipe| self.find(recipe).is_none());
+            recipes.retain(|recipe| self.candidates.find(recipe).is_none());
             recipes
         };
         let grids = std::iter::once(&self.main).chain(&self.ridge);
@@ -144,11 +138,8 @@ impl Level {
 
     pub fn record(&mut self, trials: Vec<Trial>, folds: &[Fold]) {
         for trial in trials {
-            let scorer = self
-                .scorer
-                .get_or_insert_with(|| Scorer::new(trial.recipe.loss, folds, &trial.predictions));
-            let score = scorer.score(&trial.predictions);
-            self.trials.push((trial, score));
+            self.candidates.enter(trial.recipe, trial.predictions, 0.0, folds);
+            self.models.push(trial.model);
         }
         let (mut main, mut ridge) = (self.main.clone(), self.ridge.clone());
         ridge
@@ -158,26 +149,13 @@ impl Level {
         (self.main, self.ridge) = (main, ridge);
     }
 
-    fn scorer(&self) -> &Scorer {
-        self.scorer.as_ref().expect("the first round has been recorded")
-    }
-
     pub fn choice(&self) -> Choice {
-        let (plain, scorer) = (self.plain(self.best_alphas()), self.scorer());
-        let mut candidates: Vec<&Trial> = self.trials.iter().map(|(trial, _)| trial).collect();
-        candidates.retain(|trial| trial.recipe == plain || self.may_reframe || self.may_reweight);
-        // Of equal candidates the earliest wins, and that should be the plain one.
-        candidates.sort_by_key(|trial| trial.recipe != plain);
-        let predictions: Vec<_> = candidates.iter().map(|trial| &trial.predictions).collect();
-        let Blend { members, shift, fold_losses } =
-            Blend::choose(&predictions, scorer, self.may_shift);
-        Choice {
-            members: members
-                .into_iter()
-                .map(|(k, weight)| (candidates[k].recipe, weight))
-                .collect(),
-            shift,
-            fold_losses,
+        let plain =
+            self.candidates.find(&self.plain(self.best_alphas())).expect("the grid is complete");
+        if self.may_reframe || self.may_reweight {
+            self.candidates.blend(plain)
+        } else {
+            self.candidates.choose(plain)
         }
     }
 
@@ -186,23 +164,26 @@ impl Level {
         let points = nuclear.values.iter().flat_map(|&nuclear| {
             l1.values.iter().map(move |&l1| Alphas { nuclear, l1, l2: l2.values[0] })
         });
-        let trials: Vec<&Trial> = points
-            .map(|alphas| &self.find(self.plain(alphas)).expect("the grid is complete").0)
+        let entries = self.candidates.entries();
+        let trials: Vec<usize> = points
+            .filter_map(|alphas| {
+                entries.iter().position(|entry| entry.candidate == self.plain(alphas))
+            })
             .collect();
         let losses: Vec<f64> =
-            trials.iter().flat_map(|trial| self.scorer().fold_losses(&trial.predictions)).collect();
+            trials.iter().flat_map(|&k| self.candidates.choose(&entries[k]).fold_losses).collect();
         let shape = (nuclear.values.len(), l1.values.len(), losses.len() / trials.len());
         Path {
             alphas_nuclear: nuclear.values.clone(),
             alphas_l1: l1.values.clone(),
             fold_losses: Array3::from_shape_vec(shape, losses)
                 .expect("one loss for each point and fold"),
-            models: trials.iter().map(|trial| trial.model.clone()).collect(),
+            models: trials.iter().map(|&k| self.models[k].clone()).collect(),
         }
     }
 
     /// How many recipes were tried.
     pub fn tried(&self) -> usize {
-        self.trials.len()
+        self.models.len()
     }
 }

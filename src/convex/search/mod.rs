@@ -21,8 +21,8 @@ use crate::objective::loss::{Loss, ascending};
 use crate::objective::penalty::Alphas;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
-use crate::selection::blend;
-use crate::selection::folds::{Fold, Split};
+use crate::selection::folds::Fold;
+use crate::selection::split::Split;
 
 /// What cross-validation may vary.
 #[derive(Debug, Clone, PartialEq)]
@@ -244,7 +244,7 @@ fn try_recipes(
 /// The members' problems do not interact, so the weighted sum of their gaps bounds that of their
 /// objectives.
 fn combined(members: &[Member], shift: f64, alphas: Alphas) -> Fit {
-    let mut model = blend::average(members.iter().map(|member| (member.weight, &member.fit.model)));
+    let mut model = Model::average(members.iter().map(|member| (member.weight, &member.fit.model)));
     model.intercept += shift;
     let mean = |part: fn(&Fit) -> f64| {
         members.iter().map(|member| member.weight * part(&member.fit)).sum()

@@ -17,7 +17,8 @@ use crate::objective::loss::Loss;
 use crate::objective::penalty::{Alphas, Sparsity};
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
-use crate::selection::folds::{Fold, Split};
+use crate::selection::folds::Fold;
+use crate::selection::split::Split;
 
 /// How to make one candidate from any training rows.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

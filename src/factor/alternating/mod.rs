@@ -10,14 +10,14 @@ mod sweeps;
 pub use self::factors::Decomposition;
 use self::factors::Penalties;
 pub use self::options::Options;
-pub(super) use self::search::Search;
+pub(super) use self::search::{Candidate, Search};
 pub(crate) use self::sweeps::RefitJob;
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
 use super::reduction::Reduction;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result, ensure, reserve};
-use crate::selection::folds::{Contest, MARGIN};
+use crate::selection::candidates::Candidates;
 
 /// Regression with a coefficient in CP or Tucker form. CP takes one rank, the number of its
 /// products.
@@ -57,7 +57,9 @@ pub fn decomposed(
                 }
                 Some(search.finish(&mut reduction, &ranks, &routes)?)
             }
-            (ranks, _) => search.run(&mut reduction, ranks, Contest::new(loss, MARGIN))?,
+            (ranks, _) => {
+                search.run(&mut reduction, ranks, Candidates::new(loss, task.fit_intercept))?
+            }
         };
         let too_small = Error::Invalid(
             "the training folds are too small; use fewer, or fix ranks and penalties".into(),

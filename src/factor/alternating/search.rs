@@ -10,17 +10,19 @@ use super::sweeps::{Effort, ROUGH, RefitJob, State, Sweeper};
 use crate::data::Data;
 use crate::data::job::run_all;
 use crate::data::observations::check_start;
-use crate::factor::fit::{Fit, Task, room};
+use crate::factor::fit::{Fit, MARGIN, Task, room};
 use crate::factor::reduction::Reduction;
 use crate::runtime::error::{Result, reserve};
-use crate::selection::folds::{Contest, Fold, best};
+use crate::selection::candidates::Candidates;
+use crate::selection::candidates::best;
+use crate::selection::folds::Fold;
 
 const MOST_RANK: usize = 8;
 /// A further rank must lower the held-out loss by this share for the next to be tried.
 const WORTH_RAISING: f64 = 5e-3;
 
-/// Ranks, and the run of warm starts whose last penalties are the candidate's.
-type Candidate = (Vec<usize>, Vec<Penalties>);
+/// Ranks, and the run of warm starts whose last penalties are the candidate's. A partial fit has no run.
+pub type Candidate = (Vec<usize>, Vec<Penalties>);
 
 pub struct Search<'a> {
     pub level: usize,
@@ -40,12 +42,12 @@ fn factor_sizes(data: &Data, ranks: &[usize]) -> impl Iterator<Item = usize> {
 
 impl Search<'_> {
     /// Raises the ranks, unless they are `given`, until they stop paying. `None` if nothing beats
-    /// the rival that `contest` already holds.
+    /// the rival that `candidates` already holds.
     pub fn run(
         &self,
         reduction: &mut Reduction,
         given: Option<Vec<usize>>,
-        mut contest: Contest<Candidate>,
+        mut candidates: Candidates<Candidate>,
     ) -> Result<Option<Fit>> {
         let Task { data, losses, .. } = reduction.task;
         let all_runs = self.options.runs(data, losses[self.level], self.form)?;
@@ -62,23 +64,37 @@ impl Search<'_> {
                 for step in 0..run.len() {
                     let predictions =
                         by_fold.iter().flat_map(|fold| &fold[step]).copied().collect();
-                    contest.enter(
-                        predictions,
+                    let margin = if candidates
+                        .leader()
+                        .is_some_and(|leader| leader.candidate.1.is_empty())
+                    {
+                        0.0
+                    } else {
+                        MARGIN
+                    };
+                    candidates.enter(
                         (ranks.clone(), run[..=step].to_vec()),
+                        predictions,
+                        margin,
                         &reduction.folds,
                     );
-                    lowest = lowest.min(contest.latest_score());
+                    lowest =
+                        candidates.entries().last().map_or(lowest, |entry| lowest.min(entry.score));
                 }
             }
             if lowest >= (1.0 - WORTH_RAISING) * before {
                 break;
             }
         }
-        let Some((ranks, run)) = contest.winner() else { return Ok(None) };
-        Ok(Some(Fit {
-            fold_losses: contest.fold_losses(),
-            ..self.finish(reduction, ranks, std::slice::from_ref(run))?
-        }))
+        let Some(leader) = candidates.leader().filter(|leader| !leader.candidate.1.is_empty())
+        else {
+            return Ok(None);
+        };
+        let (ranks, run) = &leader.candidate;
+        Ok(Some(
+            self.finish(reduction, ranks, std::slice::from_ref(run))?
+                .chosen(candidates.choose(leader)),
+        ))
     }
 
     /// Equal ranks from one up, as far as the modes and the folds allow.

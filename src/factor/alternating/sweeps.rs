@@ -14,7 +14,8 @@ use crate::objective::unpenalised::{self, Origin};
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 use crate::runtime::warning::Warning;
-use crate::selection::folds::{Fold, Split};
+use crate::selection::folds::Fold;
+use crate::selection::split::Split;
 
 /// How far the kinks are rounded off, stage by stage. A fit that is only compared stops after the
 /// first.
