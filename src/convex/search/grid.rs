@@ -76,7 +76,7 @@ impl Grid {
     /// The point with the lowest score; of equals, the earliest.
     pub fn best(&self, score: impl Fn(Alphas) -> f64) -> Alphas {
         let points = self.points();
-        points[crate::selection::folds::best(points.iter().map(|&point| score(point)))]
+        points[crate::selection::candidates::best(points.iter().map(|&point| score(point)))]
     }
 
     /// Grows past each edge that holds the best point.
