@@ -92,7 +92,7 @@ def test_xarray_labels_are_kept_and_compared(rng):
     model = qt.SparseLowRankRegressor().fit(X, X[:, 0, 1])
     assert model.mode_labels_ == {"hour": ["1", "2", "3"], "sensor": ["a", "b", "c"]}
     assert_array_equal(model.predict(X), model.predict(X.values))
-    assert model.strongest_terms(1).split()[2:4] == ["1,", "b"]
+    assert model.strongest_terms(1)["term"] == ["1, b"]
     for wrong in X.transpose("day", "sensor", "hour"), X[:, :, ::-1]:
         with pytest.raises(ValueError, match="fitted with"):
             model.predict(wrong)
@@ -102,7 +102,7 @@ def test_xarray_labels_are_kept_and_compared(rng):
 def test_the_summary_and_the_progress_bar(case, capsys):
     model = case.model.set_params(quantile=[0.25, 0.5], verbose=1).fit(case.X, case.y)
     assert "2 fits" in capsys.readouterr().err
-    titles, _, median = (line.split() for line in model.summary().splitlines())
+    titles, _, median = (line.split() for line in str(model.summary()).splitlines())
     row = dict(zip(titles, median, strict=True))
     assert (row["rank"], row["non-zeros"]) == (
         str(model.rank_[1]),

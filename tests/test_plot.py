@@ -89,4 +89,4 @@ def test_interactions_are_in_standard_deviations(new_axes, rng):
     ax = plot.interactions(model, new_axes())
     assert_allclose([shown(ax)[1, 1], shown(ax)[2, 0]], [2, 1], atol=0.15)
     assert texts(ax.get_xticklabels()) == ["main effect", AWKWARD, "b", "c"]
-    assert model.strongest_terms(1).split()[2] == f"{AWKWARD}*b"
+    assert model.strongest_terms(1)["term"][0] == f"{AWKWARD}*b"

@@ -96,7 +96,7 @@ def test_least_squares_standard_errors_are_whites(rng):
     influence = np.linalg.pinv(design) * (y - model.predict(x[:, :1], x[:, 1]))
     expected = np.sqrt((influence**2).sum(axis=1) * 80 / 77)
     assert_allclose(model.standard_errors(x[:, :1], y, covariates=x[:, 1]), expected)
-    last = model.coefficient_table(x[:, :1], y, covariates=x[:, 1]).splitlines()[-1].split()
+    last = str(model.coefficient_table(x[:, :1], y, covariates=x[:, 1])).splitlines()[-1].split()
     assert last[1:4] == ["z1", f"{model.covariate_coef_[0]:.4g}", f"{expected[2]:.4g}"]
 
 

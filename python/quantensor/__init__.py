@@ -21,6 +21,7 @@ from quantensor._estimators.factor import (
     PCARegressor,
     TuckerRegressor,
 )
+from quantensor._table import Table
 
 __all__ = [
     "Bootstrap",
@@ -35,6 +36,7 @@ __all__ = [
     "QuadraticRegressorCV",
     "SparseLowRankRegressor",
     "SparseLowRankRegressorCV",
+    "Table",
     "TuckerRegressor",
     "__version__",
     "bootstrap",

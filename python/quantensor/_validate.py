@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from quantensor import _core
 
+DEFAULT_FOLDS = 5
+
 Array = NDArray[np.float64]
 Observations = NDArray[np.floating[Any]]
 # X, y, the weights and the covariates.
@@ -127,7 +129,9 @@ def unflatten(
     return X[:, :entries].reshape(len(X), *shape), covariates
 
 
-def split_rows(cv: Any, y: Array, groups: ArrayLike | None) -> list[tuple[list[int], list[int]]]:
+def split_rows(
+    cv: Any, y: Array, groups: ArrayLike | None, X: Any = None
+) -> list[tuple[list[int], list[int]]]:
     """The training and held-out rows of each split. `cv` is anything that scikit-learn takes."""
     if isinstance(cv, Integral):
         if groups is not None and np.shape(groups) != y.shape:
@@ -135,8 +139,19 @@ def split_rows(cv: Any, y: Array, groups: ArrayLike | None) -> list[tuple[list[i
         codes = None if groups is None else np.unique(groups, return_inverse=True)[1].tolist()
         return _core.folds(len(y), max(int(cv), 0), codes)
     rows = np.arange(len(y))
-    splits = check_cv(cv).split(rows[:, None], y, groups)
+    splits = check_cv(cv).split(rows[:, None] if X is None else X, y, groups)
     try:
         return [(rows[train].tolist(), rows[test].tolist()) for train, test in splits]
     except IndexError as error:
         raise ValueError(f"cv gave a split that does not fit {len(y)} rows: {error}") from error
+
+
+def core_splits(cv: Any, X: Any, y: Array, groups: ArrayLike | None) -> list[Any]:
+    """As `split_rows`, but empty for the default folds, which the core makes faster itself."""
+    is_default = isinstance(cv, Integral) and cv == DEFAULT_FOLDS and groups is None
+    if is_default:
+        return []
+    splits = split_rows(cv, y, groups, X)
+    if not splits:
+        raise ValueError("cv gave no split; a generator can be used only once, so make it a list")
+    return splits

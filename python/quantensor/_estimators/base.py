@@ -3,7 +3,7 @@
 import math
 import warnings
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,30 +11,33 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
 
-from quantensor import _core
+from quantensor import _core, _terms
 from quantensor._dispatch import Chunked, interruptibly, is_dask_array, progress_bar, run
+from quantensor._docs import documented
 from quantensor._estimators.stored import Stored
 from quantensor._labels import ModeLabels, check_same, column_names, mode_labels
-from quantensor._summary import Table, table
+from quantensor._levels import pick_level
+from quantensor._table import Table
 from quantensor._validate import (
+    DEFAULT_FOLDS,
     Array,
     Arrays,
     as_covariates,
     as_observations,
     as_vector,
     as_weights,
-    split_rows,
+    core_splits,
     unflatten,
 )
 
 Attributes = dict[str, Any]
+Loss = Literal["quantile", "squared_error"]
 Self = TypeVar("Self", bound="Regressor")
 
 # Python itself acts on these. The core reads the others.
 _OWN_PARAMETERS = ("cv", "shape", "n_jobs", "verbose")
 # From these sizes on, the core may spend long without looking for Ctrl-C.
 _MANY_UNKNOWNS, _LONG_PREDICTION = 1000, 10**7
-_SUMMARISED = "ranks rank alpha_nuclear alpha_l1 alpha_l2 alpha_fused objective dual_gap n_iter"
 
 
 class Regressor(RegressorMixin, Stored):
@@ -45,6 +48,9 @@ class Regressor(RegressorMixin, Stored):
     # Attributes whose size differs between levels, and which become lists.
     _ragged: ClassVar[tuple[str, ...]] = ()
 
+    n_jobs: int | None
+    verbose: int
+
     coef_: Array
     intercept_: float | Array
     covariate_coef_: Array
@@ -52,6 +58,28 @@ class Regressor(RegressorMixin, Stored):
     loss_: str
     covariate_names_: list[str] | None
     mode_labels_: ModeLabels | None
+
+    @documented
+    def fit(
+        self: Self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Chooses the penalties and ranks that were left open, and fits all the rows.
+
+        Parameters
+        ----------
+        $X $y $sample_weight $covariates $groups
+
+        Returns
+        -------
+        self
+            The fitted estimator. If the fit fails or is interrupted, it stays as it was.
+        """
+        return self._fit([self], X, y, sample_weight, covariates, groups)[0]
 
     def _arrays(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, covariates: ArrayLike | None
@@ -84,7 +112,7 @@ class Regressor(RegressorMixin, Stored):
         arrays = self._arrays(X, y, sample_weight, covariates)
         rows, unknowns = arrays[0].shape[0], self._unknowns(arrays[0].shape[1:])
         large = unknowns >= _MANY_UNKNOWNS or rows * unknowns >= _MANY_UNKNOWNS**2
-        split = partial(split_rows, getattr(self, "cv", None), arrays[1], groups)
+        split = partial(core_splits, getattr(self, "cv", DEFAULT_FOLDS), X, arrays[1], groups)
         with progress_bar(self.verbose, self._name) as progress:
             parameters = [step._parameters() for step in steps]
             call = partial(_core.fit, self._name, parameters, arrays, split)
@@ -115,9 +143,9 @@ class Regressor(RegressorMixin, Stored):
         lists = {name: [fit[name] for fit in fits] for name in fits[0]}
         return {name: v if name in self._ragged else np.array(v) for name, v in lists.items()}
 
-    def _at(self, name: str, level: int) -> Any:
+    def _at(self, name: str, position: int) -> Any:
         """An attribute at one level, whether or not the model has several."""
-        return getattr(self, name)[level] if self.quantile_.ndim else getattr(self, name)
+        return getattr(self, name)[position] if self.quantile_.ndim else getattr(self, name)
 
     def _settled(self, level: int) -> "Regressor":
         """An estimator for one level that makes this one's choices, and searches for nothing."""
@@ -158,11 +186,23 @@ class Regressor(RegressorMixin, Stored):
         arguments = models, self.quantile_.ravel().tolist(), *self._observations(x, covariates)
         return interruptibly(lambda: _core.predict(*arguments), x.size >= _LONG_PREDICTION)
 
+    @documented
     def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Array:
-        """Predictions of shape (n,), or (n, levels) for a sequence of levels, which never cross."""
+        """Predicts the response at each level.
+
+        Parameters
+        ----------
+        $X $covariates
+
+        Returns
+        -------
+        ndarray of shape (n,), or (n, levels) for a sequence of levels
+            Each row is sorted into the order of the levels, so they never cross.
+        """
         predictions = self._predict_levels(X, covariates)
         return predictions if self.quantile_.ndim else predictions[:, 0]
 
+    @documented
     def score(
         self,
         X: ArrayLike,
@@ -170,70 +210,52 @@ class Regressor(RegressorMixin, Stored):
         sample_weight: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
     ) -> float:
-        """D²: the share of the best constant's loss that is removed, averaged over levels."""
+        """D²: the share of the best constant's loss that is removed, averaged over levels.
+
+        Parameters
+        ----------
+        $X $y $sample_weight $covariates
+
+        Returns
+        -------
+        float
+            One for perfect predictions, and zero or less for useless ones.
+        """
         predictions, y = self._predict_levels(X, covariates), as_vector(y, "y")
         return _core.score(self._objective(), predictions, y, as_weights(sample_weight))
 
     def summary(self) -> Table:
-        """The size, the penalties and the gap of the fit at each level."""
-        self._check_fitted()
-        names = [name for name in _SUMMARISED.split() if hasattr(self, f"{name}_")]
-        rows = [
-            [
-                level if self.loss_ == "quantile" else "mean",
-                np.count_nonzero(self._at("coef_", k)),
-                *(self._at(f"{name}_", k) for name in names),
-            ]
-            for k, level in enumerate(self.quantile_.ravel())
-        ]
-        return table(["level", "non-zeros", *names], rows)
+        """The size, the penalties and the gap of the fit.
 
-    def _mode_labels(self, level: int) -> list[list[str] | None]:
-        if hasattr(self, "feature_names_in_") and self._at("coef_", level).ndim == 1:
-            return [list(self.feature_names_in_)]
-        unlabelled = [None] * self._at("coef_", level).ndim
-        return list(self.mode_labels_.values() if self.mode_labels_ else unlabelled)
-
-    def _terms(self, level: int) -> list[tuple[str, float]]:
-        """The name and the effect of each entry that is not zero."""
-        coef, labels = self._at("coef_", level), self._mode_labels(level)
-        if coef.ndim == 2 and np.array_equal(coef, coef.T):
-            coef = 2 * np.triu(coef, 1)
-
-        def name(index: Any) -> str:
-            return ", ".join(
-                own[k] if own else str(k) for own, k in zip(labels, index, strict=True)
-            )
-
-        return [(name(index), coef[tuple(index)]) for index in np.argwhere(coef)]
-
-    def strongest_terms(self, count: int = 10, level: int = 0) -> Table:
-        """The largest entries of `coef_` at the `level`-th level, by name.
-
-        For symmetric matrices they are the edges, each with twice its entry, and not the diagonal.
-        For the quadratic model they are the terms of the variables as they were penalised: with
-        `standardize`, the change in `y` for one standard deviation of each from its mean.
+        Returns
+        -------
+        Table
+            A row for each level.
         """
         self._check_fitted()
-        terms = sorted(self._terms(level), key=lambda term: -abs(term[1]))
-        return table(["term", "effect"], terms[:count])
+        return _terms.summary(self)
+
+    @documented
+    def strongest_terms(
+        self, count: int = 10, level: int | None = None, *, quantile: float | None = None
+    ) -> Table:
+        """The terms that move the prediction most, by name.
+
+        Parameters
+        ----------
+        count : int, default=10
+            The most terms to list.
+        $level $quantile/pick
+
+        Returns
+        -------
+        Table
+            The columns are `term` and `effect`, with the largest effect first.
+        """
+        self._check_fitted()
+        return _terms.strongest_terms(self, count, pick_level(self.quantile_, level, quantile))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-class Searching(Regressor):
-    """An estimator that may cross-validate."""
-
-    def fit(
-        self: Self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Chooses what was left open, and fits all the data. `groups` goes to the splitter."""
-        return self._fit([self], X, y, sample_weight, covariates, groups)[0]

@@ -1,68 +1,48 @@
-"""The convex models at given or automatic penalties.
-
-They are dataclasses because scikit-learn wants an `__init__` that only stores its arguments.
-"""
+"""The convex models at given or automatic penalties."""
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
 
-from quantensor import _core
-from quantensor._estimators.base import Regressor, Self
+from quantensor._docs import documented
+from quantensor._estimators.base import Loss, Regressor, Self
+from quantensor._estimators.coefficients import CoefficientInference
 from quantensor._estimators.polynomial import Polynomial
-from quantensor._summary import Table, table
-from quantensor._validate import Array, as_array
+from quantensor._validate import as_array
+
+Strength = float | Literal["auto"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Convex(Regressor):
-    """The parameters of every convex model."""
+class SingleFit(Regressor):
+    """A convex model that does not search for its penalties."""
 
-    quantile: float | Sequence[float] = 0.5
-    loss: Literal["quantile", "squared_error"] = "quantile"
-    l1_weights: ArrayLike | None = None
-    fit_intercept: bool = True
-    standardize: bool = True
-    tol: float = 1e-4
-    max_iter: int = 100_000
-    n_jobs: int | None = None
-    verbose: int = 0
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class SingleFit(Convex):
-    """A convex model without cross-validation."""
-
-    adaptive: bool = False
-    start: ArrayLike | None = None
-
-    def fit(
-        self: Self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-    ) -> Self:
-        """Fits the model. The covariates' coefficients, like the intercept, are not penalised."""
-        return self._fit([self], X, y, sample_weight, covariates)[0]
-
+    @documented
     def path(
         self: Self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         **penalties: ArrayLike,
     ) -> list[Self]:
         """A fitted copy for each value of the penalties, as in `path(X, y, alpha_l1=[0.1, 0.05])`.
 
         Each is as exact as `fit`, and starts from the one before, so the values should descend.
-        Several penalties move together.
+
+        Parameters
+        ----------
+        $X $y $sample_weight $covariates $groups
+        **penalties : sequence of float
+            Values of `alpha_nuclear`, `alpha_l1` or `alpha_l2`. Several penalties move together.
+
+        Returns
+        -------
+        list of estimators
+            One for each value. This estimator itself is not fitted.
         """
         known = [name for name in vars(self) if name.startswith("alpha") and name[-1] != "_"]
         if not penalties or not set(penalties) <= set(known):
@@ -72,7 +52,7 @@ class SingleFit(Convex):
         for step, point in zip(steps, points, strict=True):
             for name, value in zip(penalties, point, strict=True):
                 setattr(step, name, float(value))
-        return self._fit(steps, X, y, sample_weight, covariates)
+        return self._fit(steps, X, y, sample_weight, covariates, groups)
 
     def _settled(self, level: int) -> Regressor:
         model = super()._settled(level)
@@ -83,21 +63,8 @@ class SingleFit(Convex):
         return model
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TwoPenalties(SingleFit):
-    """The parameters of the sparse and low-rank models."""
-
-    alpha_nuclear: float | Literal["auto"] = "auto"
-    alpha_l1: float | Literal["auto"] = "auto"
-    alpha_l2: float = 0.0
-    solver: Literal["auto", "incremental"] = "auto"
-    step_size: float | Literal["adaptive"] = 0.1
-    min_decrease: float | None = 1e-5
-    random_state: int | None = None
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class SparseLowRankRegressor(TwoPenalties):
+@documented
+class SparseLowRankRegressor(SingleFit):
     """Quantile regression on matrices or tensors, with a sparse and low-rank coefficient `B`.
 
     For `X` of shape (n, d1, d2, ...) it minimises, to a proven duality gap,
@@ -105,115 +72,168 @@ class SparseLowRankRegressor(TwoPenalties):
         weighted mean loss + alpha_nuclear * ||B||_* + alpha_l1 * ||B||_1 + alpha_l2 * ||B||^2 / 2.
 
     Above order two, `||B||_*` is the mean of the unfoldings' nuclear norms. Symmetric matrices get
-    a symmetric `B`.
+    a symmetric `B`. If a penalty is "auto", the intercept is then calibrated on held-out rows.
 
     Parameters
     ----------
-    quantile : a level in (0, 1), or a sequence of them, which gives every attribute a leading axis.
-    loss : "quantile", or "squared_error" for half the squared residual.
-    alpha_nuclear, alpha_l1 : at least 0, or "auto" to set them from the noise in the score.
-    alpha_l2 : the ridge.
-    l1_weights : a weight for each entry of `B` in the l1 term.
-    adaptive : fit twice, the second time with l1 weights that are inverse to the first fit.
-    fit_intercept : whether to fit a constant, which is never penalised.
-    standardize : penalise after dividing each entry by a row factor times a column factor.
-    shape : if set, `X` is flat: the tensor in C order, and then any covariates.
-    tol, max_iter : the relative duality gap to reach, and the most iterations to spend on it.
-    start : a `coef_` to start from, such as that of a similar fit.
-    solver : "auto", or "incremental" for the published loop, which takes the next three.
-    step_size : a positive number, or "adaptive".
-    random_state : the seed of the standard normal entries that it starts from, if `start` is None.
-    min_decrease : stop when the objective falls by less. With None, stop on the gap.
-    n_jobs, verbose : as in scikit-learn.
+    $quantile $loss $alpha_nuclear $alpha_l1 $alpha_l2 $l1_weights $adaptive $fit_intercept
+    $standardize/tensor $shape $tol $max_iter $start $solver $step_size $min_decrease
+    $random_state/loop $n_jobs $verbose
 
     Attributes
     ----------
-    coef_, intercept_, covariate_coef_ : in the units of the data.
-    objective_, dual_gap_ : `objective_ - dual_gap_` is never above the optimum.
-    alpha_nuclear_, alpha_l1_, alpha_l2_, n_iter_, rank_ : what was used and found.
-    l1_weights_ : with `adaptive`, the weights of the second fit.
+    $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_
+    $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import SparseLowRankRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = SparseLowRankRegressor().fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "SparseLowRankRegressor"
 
-    shape: Sequence[int] | None = None
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_nuclear: Strength = "auto",
+        alpha_l1: Strength = "auto",
+        alpha_l2: float = 0.0,
+        l1_weights: ArrayLike | None = None,
+        adaptive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        shape: Sequence[int] | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        start: ArrayLike | None = None,
+        solver: Literal["auto", "incremental"] = "auto",
+        step_size: float | Literal["adaptive"] = 0.1,
+        min_decrease: float | None = 1e-5,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class QuadraticRegressor(TwoPenalties, Polynomial):
-    """Quantile regression on all main effects, squares and pairwise interactions.
+@documented
+class QuadraticRegressor(SingleFit, Polynomial):
+    """Quantile regression on all main effects, squares and pairwise interactions of a table.
 
-    `X` has shape (n, p). This is `SparseLowRankRegressor` on the matrices `(1, x)(1, x)'`, which
-    are never stored, and it has the same parameters and attributes but `shape`. `standardize`
-    centres and scales `x`. `coef_` is symmetric, of shape (p + 1, p + 1), and `terms_` reads it as
-    a polynomial. Predictions use `centred_coef_`, its form in `x - centre_`, which loses no digits.
+    For `X` of shape (n, p) it fits `(1, x)' B (1, x)`, by minimising to a proven duality gap
+
+        weighted mean loss + alpha_nuclear * ||B||_* + alpha_l1 * ||B||_1 + alpha_l2 * ||B||^2 / 2.
+
+    The products of the columns are never stored. If a penalty is "auto", the intercept is then
+    calibrated on held-out rows.
 
     Parameters
     ----------
-    hierarchical : let an interaction or a square enter only with its main effects.
+    $quantile $loss $alpha_nuclear $alpha_l1 $alpha_l2 $l1_weights $adaptive $hierarchical
+    $fit_intercept $standardize/table $tol $max_iter $start $solver $step_size $min_decrease
+    $random_state/loop $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_/quadratic $terms_ $centre_ $centred_coef_ $scale_ $intercept_ $covariate_coef_ $shift_
+    $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import QuadraticRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 6))
+    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(300)
+    >>> model = QuadraticRegressor(quantile=[0.1, 0.9]).fit(X, y)
+    >>> model.strongest_terms(2, quantile=0.9)["term"].tolist()
+    ['x1*x2', 'x3']
     """
 
     _name = "QuadraticRegressor"
 
-    hierarchical: bool = False
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_nuclear: Strength = "auto",
+        alpha_l1: Strength = "auto",
+        alpha_l2: float = 0.0,
+        l1_weights: ArrayLike | None = None,
+        adaptive: bool = False,
+        hierarchical: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        start: ArrayLike | None = None,
+        solver: Literal["auto", "incremental"] = "auto",
+        step_size: float | Literal["adaptive"] = 0.1,
+        min_decrease: float | None = 1e-5,
+        random_state: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class LinearQuantileRegressor(SingleFit):
-    """Exact linear quantile regression, with an optional lasso.
+@documented
+class LinearQuantileRegressor(SingleFit, CoefficientInference):
+    """Exact linear quantile regression on a table, with an optional lasso.
 
-    `X` has shape (n, p). The fit is a vertex of the linear programme, also with ties and collinear
-    columns. The other parameters and the attributes are those of `SparseLowRankRegressor`.
+    The fit is a vertex of the linear programme, also with ties and collinear columns.
 
     Parameters
     ----------
-    alpha_l1 : at least 0, or "auto". With `standardize` it acts on columns of unit variance.
+    $quantile $loss $alpha_l1 $l1_weights $adaptive $fit_intercept $standardize/table $tol
+    $max_iter $start $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
+    $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import LinearQuantileRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((2000, 2))
+    >>> y = 2 * X[:, 0] - X[:, 1] + rng.standard_normal(2000)
+    >>> model = LinearQuantileRegressor(quantile=0.9).fit(X, y)
+    >>> model.coef_.round().tolist()
+    [2.0, -1.0]
     """
 
     _name = "LinearQuantileRegressor"
 
-    alpha_l1: float | Literal["auto"] = 0.0
-
-    def standard_errors(
+    def __init__(
         self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-    ) -> Array:
-        """Sandwich standard errors of an unpenalised fit, given the data that it was fitted to.
-
-        They are for the intercept if there is one, then `coef_`, then `covariate_coef_`.
-        """
-        models, arrays = self._models(), self._arrays(X, y, sample_weight, covariates)
-        self._check_names(X, arrays[0], covariates)
-        if np.any(self.alpha_l1_):
-            raise ValueError("sandwich standard errors need alpha_l1=0; use quantensor.bootstrap")
-        errors = _core.sandwich_errors(self._objective(), models, arrays, self.fit_intercept)
-        return np.array(errors) if self.quantile_.ndim else errors[0]
-
-    def coefficient_table(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        covariates: ArrayLike | None = None,
-    ) -> Table:
-        """Each coefficient with its sandwich standard error, 95% interval and p-value."""
-        all_errors = np.atleast_2d(self.standard_errors(X, y, sample_weight, covariates))
-        columns = getattr(
-            self, "feature_names_in_", [f"x{j + 1}" for j in range(self.coef_.shape[-1])]
-        )
-        others = self.covariate_names_ or [
-            f"z{j + 1}" for j in range(self.covariate_coef_.shape[-1])
-        ]
-        terms, half_width = ["intercept", *columns, *others][not self.fit_intercept :], ndtri(0.975)
-        rows: list[list[object]] = []
-        for k, (level, errors) in enumerate(zip(self.quantile_.ravel(), all_errors, strict=True)):
-            parts = [self._at(name, k) for name in ("intercept_", "coef_", "covariate_coef_")]
-            estimates = np.hstack(parts)[not self.fit_intercept :]
-            rows += [
-                [level, term, b, s, b - half_width * s, b + half_width * s, 2 * ndtr(-abs(b) / s)]
-                for term, b, s in zip(terms, estimates, errors, strict=True)
-            ]
-        return table(["level", "term", "estimate", "error", "2.5%", "97.5%", "p"], rows)
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_l1: Strength = 0.0,
+        l1_weights: ArrayLike | None = None,
+        adaptive: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        start: ArrayLike | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())

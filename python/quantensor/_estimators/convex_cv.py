@@ -1,27 +1,23 @@
 """The convex models with penalties chosen by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
-from quantensor._estimators.base import Attributes, Regressor, Searching
-from quantensor._estimators.convex import Convex
+from numpy.typing import ArrayLike
+
+from quantensor._docs import documented
+from quantensor._estimators.base import Attributes, Loss, Regressor
 from quantensor._estimators.polynomial import Polynomial
 
 Grid = float | Sequence[float] | Literal["auto"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class CrossValidated(Searching, Convex):
-    """A convex model that searches its lasso."""
+class CrossValidated(Regressor):
+    """A convex model that searches for its penalties."""
 
     _ragged = ("alphas_nuclear_", "alphas_l1_", "loss_path_", "coef_path_", "members_", "recipes_")
     # If set, the choice of an earlier search to follow, in place of searching.
     _recipes = None
-
-    alpha_l1: Grid = "auto"
-    cv: Any = 5
-    refine: bool = True
 
     def _parameters(self) -> Attributes:
         return super()._parameters() | {"recipes": self._recipes}
@@ -32,62 +28,171 @@ class CrossValidated(Searching, Convex):
         return model
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TwoGrids(CrossValidated):
-    """A convex model that searches its nuclear norm too."""
+@documented
+class SparseLowRankRegressorCV(CrossValidated):
+    """Quantile regression on matrices or tensors, with a tuned sparse and low-rank coefficient.
 
-    alpha_nuclear: Grid = "auto"
-    alpha_l2: float = 0.0
+    For `X` of shape (n, d1, d2, ...), the coefficient `B` is penalised by its nuclear norm, which
+    lowers its rank, and by the lasso, which makes entries zero.
 
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class SparseLowRankRegressorCV(TwoGrids):
-    """`SparseLowRankRegressor` with penalties chosen by cross-validation, and then refined.
+    The penalties are chosen by cross-validation. The best fits are then refined and averaged, and
+    the intercept is calibrated on the held-out rows.
 
     Parameters
     ----------
-    alpha_nuclear, alpha_l1 : a number fixes the penalty, a sequence is its grid, and "auto" takes a
-        grid from the data and extends it while the best point is on an edge.
-    cv : a number of consecutive folds, a scikit-learn splitter, or pairs of row indices.
-    refine : also try second stages that undo the penalties' bias, and a ridge, and average the
-        fits that validate best. False gives the published estimator.
-    n_jobs : threads for the folds. The result does not depend on it.
+    $quantile $loss $alpha_nuclear/grid $alpha_l1/grid $alpha_l2 $l1_weights $cv $refine
+    $fit_intercept $standardize/tensor $shape $tol $max_iter $n_jobs $verbose
 
     Attributes
     ----------
-    alpha_nuclear_, alpha_l1_ : the best point of the grid.
-    alphas_nuclear_, alphas_l1_ : the grid, descending.
-    loss_path_ : the held-out loss, by nuclear penalty, l1 penalty and fold.
-    coef_path_ : a rough fit to all the data at each point of the grid.
-    members_ : the certified fits that the model averages, with their weights, penalties and gaps.
-    objective_, dual_gap_ : the weighted means of the members' own.
-    shift_ : what refinement added to their intercept, to put held-out residuals at the right level.
-    cv_loss_ : the held-out loss of the final choice in each fold.
-    n_candidates_ : how many models each fold fitted.
+    $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
+    $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
+    $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
 
-    With several levels, the grid, the paths and `members_` are lists with an item for each.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import SparseLowRankRegressorCV
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = SparseLowRankRegressorCV().fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "SparseLowRankRegressorCV"
 
-    shape: Sequence[int] | None = None
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_nuclear: Grid = "auto",
+        alpha_l1: Grid = "auto",
+        alpha_l2: float = 0.0,
+        l1_weights: ArrayLike | None = None,
+        cv: Any = 5,
+        refine: bool = True,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        shape: Sequence[int] | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class QuadraticRegressorCV(TwoGrids, Polynomial):
-    """`QuadraticRegressor` with the search of `SparseLowRankRegressorCV`."""
+@documented
+class QuadraticRegressorCV(CrossValidated, Polynomial):
+    """Tuned quantile regression on all main effects, squares and interactions of a table.
+
+    For `X` of shape (n, p) it fits `(1, x)' B (1, x)`. `B` is penalised by its nuclear norm, which
+    lowers its rank, and by the lasso, which drops terms.
+
+    The penalties are chosen by cross-validation. The best fits are then refined and averaged, and
+    the intercept is calibrated on the held-out rows.
+
+    Parameters
+    ----------
+    $quantile $loss $alpha_nuclear/grid $alpha_l1/grid $alpha_l2 $l1_weights $hierarchical $cv
+    $refine $fit_intercept $standardize/table $tol $max_iter $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_/quadratic $terms_ $centre_ $centred_coef_ $scale_ $intercept_ $covariate_coef_ $shift_
+    $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_
+    $members_ $recipes_ $cv_loss_ $n_candidates_ $objective_/members $dual_gap_/members $n_iter_
+    $rank_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import QuadraticRegressorCV
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 6))
+    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(300)
+    >>> model = QuadraticRegressorCV(quantile=[0.1, 0.9]).fit(X, y)
+    >>> model.strongest_terms(2, quantile=0.9)["term"].tolist()
+    ['x1*x2', 'x3']
+    """
 
     _name = "QuadraticRegressorCV"
 
-    hierarchical: bool = False
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_nuclear: Grid = "auto",
+        alpha_l1: Grid = "auto",
+        alpha_l2: float = 0.0,
+        l1_weights: ArrayLike | None = None,
+        hierarchical: bool = False,
+        cv: Any = 5,
+        refine: bool = True,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@documented
 class LinearQuantileRegressorCV(CrossValidated):
-    """`LinearQuantileRegressor` with its lasso chosen by cross-validation.
+    """Linear quantile regression on a table with many columns, with a tuned lasso.
 
-    The parameters and attributes are those of `SparseLowRankRegressorCV`. The second stage is the
-    adaptive lasso, and the paths' first axis has length one.
+    The penalties are chosen by cross-validation. The best fits are then refined and averaged, and
+    the intercept is calibrated on the held-out rows. There is no nuclear norm, so the first axis of
+    the paths has length one.
+
+    Parameters
+    ----------
+    $quantile $loss $alpha_l1/grid $l1_weights $cv $refine $fit_intercept $standardize/table $tol
+    $max_iter $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
+    $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
+    $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import LinearQuantileRegressorCV
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((200, 50))
+    >>> y = 3 * X[:, 0] + rng.standard_normal(200)
+    >>> model = LinearQuantileRegressorCV().fit(X, y)
+    >>> int(np.abs(model.coef_).argmax())
+    0
     """
 
     _name = "LinearQuantileRegressorCV"
+
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        alpha_l1: Grid = "auto",
+        l1_weights: ArrayLike | None = None,
+        cv: Any = 5,
+        refine: bool = True,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 100_000,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())

@@ -1,30 +1,23 @@
 """Models whose coefficient is built from one small factor for each mode of the tensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quantensor._dispatch import Chunked, is_dask_array
-from quantensor._estimators.base import Regressor, Searching
+from quantensor._docs import documented
+from quantensor._estimators.base import Loss, Regressor
 from quantensor._validate import Array, as_covariates
 
 Ranks = int | Sequence[int] | Literal["cv", "er"]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Factored(Searching):
-    """The parameters of every factor model."""
+class Factored(Regressor):
+    """A model with factors and a core."""
 
     _ragged = ("ranks_", "factors_", "core_", "cv_loss_")
-
-    cv: Any = 5
-    fit_intercept: bool = True
-    shape: Sequence[int] | None = None
-    n_jobs: int | None = None
-    verbose: int = 0
 
     def _settled(self, level: int) -> Regressor:
         ranks = self._at("ranks_", level)
@@ -36,20 +29,8 @@ class Factored(Searching):
         return model
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class AnyLoss(Factored):
-    """A factor model of a quantile or of the mean."""
-
-    quantile: float | Sequence[float] = 0.5
-    loss: Literal["quantile", "squared_error"] = "quantile"
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
 class Partial(Factored):
     """A factor model that needs only a few passes over `X`."""
-
-    ranks: Ranks = "cv"
-    max_rank: int = 5
 
     def _observations(self, X: Any, covariates: ArrayLike | None) -> tuple[Any, Array | None]:
         if is_dask_array(X) and X.ndim > 2:
@@ -57,8 +38,8 @@ class Partial(Factored):
         return super()._observations(X, covariates)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class PartialQuantileRegressor(Partial, AnyLoss):
+@documented
+class PartialQuantileRegressor(Partial):
     """Partial quantile tensor regression (Sun, Peng, Qiu, Guo and Manatunga).
 
     It finds the directions of each mode along which `X` varies with the quantile score, and fits an
@@ -67,28 +48,50 @@ class PartialQuantileRegressor(Partial, AnyLoss):
 
     Parameters
     ----------
-    ranks : one number for all modes or for each; "cv"; or "er" for the eigenvalue ratio.
-    max_rank : the largest rank that "er" may choose.
-    method : "deflation", as in the authors' code, or "eigen", which ignores the covariance of `X`.
-    refine : with `ranks="cv"`, also try Tucker fits from this start, with and without a fused
-        penalty, and keep one if it validates better. Skipped for a Dask array, and above 2**25
-        entries of `X`.
-    cv : a number of consecutive folds, a scikit-learn splitter, or pairs of row indices.
-    quantile, loss, fit_intercept, shape, n_jobs, verbose : as in `SparseLowRankRegressor`.
+    $quantile $loss $ranks $max_rank
+    method : {"deflation", "eigen"}, default="deflation"
+        "deflation" is the authors' code. "eigen" ignores the covariance of `X`.
+    refine : bool, default=True
+        With `ranks="cv"`, also try Tucker fits from this start, with and without a fused penalty,
+        and keep one if it validates better. Skipped for a Dask array, and above 2**25 entries.
+    $cv $fit_intercept $shape $n_jobs $verbose
 
     Attributes
     ----------
-    coef_, intercept_, covariate_coef_ : in the units of the data.
-    ranks_, factors_, core_ : `coef_` is `tucker_expand(core_, factors_)`, or for symmetric matrices
-        its symmetric part. With several levels these are lists with an item for each.
-    cv_loss_ : the held-out loss in each fold, or None if nothing was cross-validated.
-    n_iter_, alpha_fused_, objective_ : those of the Tucker refit; `n_iter_` is 0 if none was kept.
+    $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import PartialQuantileRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = PartialQuantileRegressor().fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "PartialQuantileRegressor"
 
-    method: Literal["deflation", "eigen"] = "deflation"
-    refine: bool = True
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        ranks: Ranks = "cv",
+        max_rank: int = 5,
+        method: Literal["deflation", "eigen"] = "deflation",
+        refine: bool = True,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        shape: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _settled(self, level: int) -> Regressor:
         model = super()._settled(level)
@@ -104,51 +107,114 @@ class PartialQuantileRegressor(Partial, AnyLoss):
         return TuckerRegressor(ranks=self._at("ranks_", level), alpha_l1=0, **shared)
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
+@documented
 class EnvelopePLSRegressor(Partial):
     """Tensor envelope partial least squares (Zhang and Li), for the mean.
 
-    The parameters and attributes are those of `PartialQuantileRegressor`.
+    It finds the directions of each mode along which `X` varies with `y`, and fits least squares to
+    the core of `X` in them. `X` is read in chunks, so it may be a `numpy.memmap` or a Dask array.
+
+    Parameters
+    ----------
+    $ranks $max_rank $cv $fit_intercept $shape $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import EnvelopePLSRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = EnvelopePLSRegressor().fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "EnvelopePLSRegressor"
 
+    def __init__(
+        self,
+        *,
+        ranks: Ranks = "cv",
+        max_rank: int = 5,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        shape: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Decomposed(AnyLoss):
-    """A model whose factors are fitted in turn."""
 
-    alpha_l1: float | Literal["cv"] = "cv"
-    alpha_fused: float | Literal["cv"] = "cv"
-    tol: float = 1e-4
-    max_iter: int = 200
-    n_init: int = 1
-    start: ArrayLike | None = None
-    random_state: int | None = None
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class CPRegressor(Decomposed):
+@documented
+class CPRegressor(Factored):
     """Regression with a coefficient that is a sum of `rank` outer products `B_r`.
 
     It lowers `weighted mean loss + sum_r (alpha_l1 * ||B_r||_1 + alpha_fused * TV(B_r))`, where TV
     sums the absolute differences between neighbours along every mode. That is not convex, so the
-    result is a local optimum.
+    result is a local optimum. The columns of `factors_` are the products' vectors, so `core_` has
+    ones on its diagonal.
 
     Parameters
     ----------
-    rank, alpha_l1, alpha_fused : a number, or "cv".
-    tol, max_iter : the relative gain below which sweeps stop, and the most sweeps at each stage.
-    start : a `coef_` to start from. By default the start is the partial fit.
-    n_init, random_state : the number of starts, and the seed of those after the first.
+    $quantile $loss
+    rank : int or "cv", default="cv"
+        The number of outer products.
+    alpha_l1 : float or "cv", default="cv"
+        The strength of the lasso on each product.
+    alpha_fused : float or "cv", default="cv"
+        The strength of the penalty on differences between neighbours.
+    $tol/sweeps $max_iter/sweeps $n_init $start $random_state/starts $cv $fit_intercept $shape
+    $n_jobs $verbose
 
-    The other parameters and the attributes are those of `PartialQuantileRegressor`. The columns of
-    `factors_` are the products' vectors, so `core_` has ones on its diagonal.
+    Attributes
+    ----------
+    $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    rank_ : int
+        The number of outer products.
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import CPRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = CPRegressor(rank=1).fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "CPRegressor"
 
-    rank: int | Literal["cv"] = "cv"
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        rank: int | Literal["cv"] = "cv",
+        alpha_l1: float | Literal["cv"] = "cv",
+        alpha_fused: float | Literal["cv"] = "cv",
+        tol: float = 1e-4,
+        max_iter: int = 200,
+        n_init: int = 1,
+        start: ArrayLike | None = None,
+        random_state: int | None = None,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        shape: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     @property
     def rank_(self) -> Any:
@@ -156,30 +222,119 @@ class CPRegressor(Decomposed):
         return np.array(self.ranks_).T[0]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TuckerRegressor(Decomposed):
-    """Regression with a coefficient that is a core times orthonormal factors.
+@documented
+class TuckerRegressor(Factored):
+    """Regression with a coefficient that is a core times an orthonormal factor for each mode.
 
-    `alpha_l1` penalises the core, and `alpha_fused` the differences down each factor's columns.
-    `ranks` is as in `PartialQuantileRegressor`, and the rest as in `CPRegressor`.
+    The core and the factors are fitted in turn. That is not convex, so the result is a local
+    optimum.
+
+    Parameters
+    ----------
+    $quantile $loss $ranks
+    alpha_l1 : float or "cv", default="cv"
+        The strength of the lasso on the core.
+    alpha_fused : float or "cv", default="cv"
+        The strength of the penalty on differences down each factor's columns.
+    $tol/sweeps $max_iter/sweeps $n_init $start $random_state/starts $cv $fit_intercept $shape
+    $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import TuckerRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = TuckerRegressor(ranks=1).fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "TuckerRegressor"
 
-    ranks: Ranks = "cv"
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        ranks: Ranks = "cv",
+        alpha_l1: float | Literal["cv"] = "cv",
+        alpha_fused: float | Literal["cv"] = "cv",
+        tol: float = 1e-4,
+        max_iter: int = 200,
+        n_init: int = 1,
+        start: ArrayLike | None = None,
+        random_state: int | None = None,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        shape: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class PCARegressor(AnyLoss):
+@documented
+class PCARegressor(Factored):
     """Regression on the leading principal components of the flattened tensors.
 
-    `n_components` is a number, or "cv". `factors_` holds one matrix, whose columns are the flat
-    components; `core_` holds their slopes, and `ranks_` their number.
+    The components ignore `y`, so it suits a signal that is spread along the main directions of `X`.
+
+    Parameters
+    ----------
+    $quantile $loss
+    n_components : int or "cv", default="cv"
+        The number of components.
+    $cv $fit_intercept $shape $n_jobs $verbose
+
+    Attributes
+    ----------
+    $coef_ $intercept_ $covariate_coef_ $shift_
+    n_components_ : int
+        The number of components.
+    ranks_ : tuple of int
+        The same number, as a shape.
+    factors_ : list of ndarray
+        One matrix, whose columns are the flat components.
+    core_ : ndarray of shape (n_components_,)
+        The components' slopes.
+    $cv_loss_ $n_iter_/sweeps $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import PCARegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.standard_normal((300, 8, 6))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> model = PCARegressor(n_components=48).fit(X, y)
+    >>> model.strongest_terms(1)["term"].tolist()
+    ['2, 4']
     """
 
     _name = "PCARegressor"
 
-    n_components: int | Literal["cv"] = "cv"
+    def __init__(
+        self,
+        *,
+        quantile: float | Sequence[float] = 0.5,
+        loss: Loss = "quantile",
+        n_components: int | Literal["cv"] = "cv",
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        shape: Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     @property
     def n_components_(self) -> Any:

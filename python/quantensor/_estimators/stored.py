@@ -12,6 +12,12 @@ FORMAT = 1
 class Stored(BaseEstimator):
     """An estimator whose state is its parameters and plain arrays, with a format version."""
 
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keeps the `locals()` of `__init__` unchanged, as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
     def _blank(self) -> Any:
         return object.__new__(type(self))
 

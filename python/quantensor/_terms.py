@@ -1,0 +1,115 @@
+"""A fitted model's coefficient as named effects, for its tables and figures."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from quantensor._table import Table
+from quantensor._validate import Array
+
+if TYPE_CHECKING:
+    from quantensor._estimators.base import Regressor
+
+_SUMMARISED = "ranks rank alpha_nuclear alpha_l1 alpha_l2 alpha_fused objective dual_gap n_iter"
+
+
+def is_polynomial(model: "Regressor") -> bool:
+    return hasattr(model, "centred_coef_")
+
+
+def variable_names(model: "Regressor") -> list[str]:
+    """The names of the columns that a model of a table was fitted to."""
+    count = model.coef_.shape[-1] - is_polynomial(model)
+    return list(getattr(model, "feature_names_in_", [f"x{j + 1}" for j in range(count)]))
+
+
+def covariate_names(model: "Regressor") -> list[str]:
+    return model.covariate_names_ or [f"z{j + 1}" for j in range(model.covariate_coef_.shape[-1])]
+
+
+def modes(model: "Regressor") -> list[tuple[str, list[str] | None]]:
+    """The name of each mode of the coefficient, with the labels of its indices if there are any."""
+    order = model._at("coef_", 0).ndim
+    if is_polynomial(model):
+        return [("variable", ["1", *variable_names(model)])] * 2
+    if order == 1 and hasattr(model, "feature_names_in_"):
+        return [("variable", variable_names(model))]
+    return list((model.mode_labels_ or {f"mode {k}": None for k in range(order)}).items())
+
+
+def entry_names(model: "Regressor", indices: Any) -> list[str]:
+    """The names of these entries of the coefficient, given as rows of indices."""
+    if is_polynomial(model):
+        names = ["constant", *variable_names(model)]
+        return [
+            names[k] if j == 0 else f"{names[j]}^2" if j == k else f"{names[j]}*{names[k]}"
+            for j, k in indices
+        ]
+    labels = [own for _, own in modes(model)]
+    return [
+        ", ".join(own[k] if own else str(k) for own, k in zip(labels, index, strict=True))
+        for index in indices
+    ]
+
+
+def _doubled(coef: Array) -> Array:
+    """An entry off the diagonal of a symmetric matrix acts twice."""
+    return coef * (2 - np.eye(coef.shape[-1]))
+
+
+def effect_scale(model: "Regressor", position: int) -> Array:
+    """What turns each entry of `coef_`, or of a polynomial's `centred_coef_`, into its effect."""
+    if is_polynomial(model):
+        scales = np.r_[1, model._at("scale_", position)]
+        return _doubled(np.outer(scales, scales))
+    coef = model._at("coef_", position)
+    ones = np.ones(coef.shape)
+    return _doubled(ones) if coef.ndim == 2 and np.array_equal(coef, coef.T) else ones
+
+
+def effects(model: "Regressor", position: int) -> Array:
+    """Each entry's effect at one level. A term that two entries share shows in full at both."""
+    coef = model._at("centred_coef_" if is_polynomial(model) else "coef_", position)
+    return np.asarray(coef * effect_scale(model, position))
+
+
+def term_mask(model: "Regressor") -> Any:
+    """True at one entry of the coefficient for each term, and not at a polynomial's constant."""
+    coef = model._at("coef_", 0)
+    mask = np.ones(coef.shape, dtype=bool)
+    if is_polynomial(model):
+        mask[0, 0] = False
+        return np.triu(mask)
+    return np.triu(mask, 1) if coef.ndim == 2 and np.array_equal(coef, coef.T) else mask
+
+
+def polynomial_terms(model: "Regressor") -> dict[str, Any]:
+    """The constant and the terms that are not zero at every level, in the units of the data."""
+    values = np.moveaxis(_doubled(model.coef_), (-2, -1), (0, 1))
+    used = np.argwhere(term_mask(model) & values.reshape(*values.shape[:2], -1).any(axis=2))
+    terms = {"constant": values[0, 0] + model.intercept_}
+    for name, (j, k) in zip(entry_names(model, used), used, strict=True):
+        if name in terms:
+            raise ValueError(f"two terms are both called {name!r}; rename that column")
+        terms[name] = values[j, k]
+    return terms
+
+
+def strongest_terms(model: "Regressor", count: int, position: int) -> Table:
+    values = effects(model, position)
+    used = term_mask(model) & (values != 0)
+    strongest = np.argsort(-abs(values[used]), kind="stable")[:count]
+    names = entry_names(model, np.argwhere(used)[strongest])
+    return Table({"term": names, "effect": values[used][strongest]})
+
+
+def summary(model: "Regressor") -> Table:
+    positions = range(model.quantile_.size)
+    columns: dict[str, Any] = {
+        "level": model.quantile_.ravel()
+        if model.loss_ == "quantile"
+        else ["mean"] * len(positions),
+        "non-zeros": [np.count_nonzero(model._at("coef_", k)) for k in positions],
+    }
+    names = [name for name in _SUMMARISED.split() if hasattr(model, f"{name}_")]
+    return Table(columns | {name: [model._at(f"{name}_", k) for k in positions] for name in names})

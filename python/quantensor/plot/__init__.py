@@ -1,0 +1,20 @@
+"""Figures of fitted models, with Matplotlib (`pip install "quantensor[plot]"`).
+
+Each function draws on the axes that it is given, or on new ones, and returns them. A `Pipeline` may
+stand for the model at its end.
+"""
+
+from quantensor.plot._calibration import calibration
+from quantensor.plot._factors import factors
+from quantensor.plot._maps import coefficients, interactions, panels
+from quantensor.plot._search import coefficient_path, cv_surface
+
+__all__ = [
+    "calibration",
+    "coefficient_path",
+    "coefficients",
+    "cv_surface",
+    "factors",
+    "interactions",
+    "panels",
+]
