@@ -37,7 +37,7 @@ def test_folds_and_levels_run_on_the_workers_with_the_data_sent_once(client, kin
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         remote = case.fit()
     tasks = [task["key"].split("-")[0] for task in stream.data]
-    assert tasks.count("_opened") == 1
+    assert tasks.count("_unbox") == 1
     assert tasks.count("_answer") >= 2
     assert_same(remote.coef_, case.fit().coef_)
 

@@ -78,14 +78,6 @@ def test_metadata_is_routed(rng):
         assert_allclose(pipeline.predict(X, covariates=z), y, atol=0.2)
 
 
-def test_polars_names_reach_the_terms_and_the_errors(rng):
-    frame = pl.DataFrame(rng.standard_normal((100, 2)), schema=["dose", "age"])
-    model = qt.QuadraticRegressor().fit(frame, frame["dose"] * frame["age"])
-    assert model.terms_["dose*age"] == pytest.approx(1)
-    with pytest.raises(ValueError, match="'town'"):
-        model.fit(frame.with_columns(town=pl.lit("Leeds")), frame["age"])
-
-
 def test_xarray_labels_are_kept_and_compared(rng):
     coords = {"hour": [1, 2, 3], "sensor": list("abc")}
     X = xr.DataArray(rng.standard_normal((50, 3, 3)), dims=["day", *coords], coords=coords)

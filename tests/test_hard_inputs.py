@@ -209,8 +209,6 @@ def test_data_frames(case):
     assert_array_equal(model.predict(frame), case.fitted(case.X.round()))
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame.iloc[:, ::-1])
-    with pytest.raises(ValueError, match="'town'"):
-        case.fit(frame.assign(town="Leeds"))
     frame.loc[4, "b"] = pd.NA
     with pytest.raises(ValueError, match="'b'"):
         case.fit(frame)

@@ -4,25 +4,27 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 
 from quantensor import _core
-from quantensor._blas import single_threaded_blas
+from quantensor._blas import limit_new_thread, single_threaded_blas
 from quantensor._validate import Arrays, as_observations
 
 T = TypeVar("T")
-# The call of `spread` that this thread works for, and those calls that have failed or been stopped.
-_employer: ContextVar[UUID | None] = ContextVar("employer", default=None)
-_abandoned: set[UUID | None] = set()
+# Names the call of `spread` that this thread is running an item of.
+_current_batch: ContextVar[UUID | None] = ContextVar("current_batch", default=None)
+_cancelled_batches: set[UUID | None] = set()
 
 
 @dataclass
@@ -32,23 +34,25 @@ class Engine:
     jobs: int
     progress: Callable[[int], None] | None
     remote: Callable[[list[bytes]], list[bytes]] | None
+    on_thread_start: Callable[[], None] = limit_new_thread
 
 
-def _cluster() -> Any:
-    """The Dask client, if joblib's Dask backend is active."""
-    return getattr(get_active_backend()[0], "client", None)
+def _dask_backend() -> Any:
+    """joblib's active backend, if it is Dask's."""
+    backend = get_active_backend()[0]
+    return backend if hasattr(backend, "client") else None
 
 
-def _opened(box: Callable[[], Any]) -> Any:
+def _unbox(box: Callable[[], Any]) -> Any:
     return box()
 
 
-def _send_once(client: Any, shared: Any) -> Any:
+def _send_once(backend: Any, shared: Any) -> Any:
     """As a task, and not scattered, so that the scheduler can restore it when a worker is lost."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # Boxed, or Dask would look for tasks inside it.
-        return client.submit(_opened, partial(lambda value: value, shared), pure=False)
+        return backend.client.submit(_unbox, partial(lambda value: value, shared), pure=False)
 
 
 def _answer(message: bytes, arrays: Arrays) -> bytes:
@@ -56,8 +60,17 @@ def _answer(message: bytes, arrays: Arrays) -> bytes:
         return _core.answer_job(message, arrays)
 
 
-def _run_on(client: Any, function: Callable[..., Any], shared: Any, items: Iterable[Any]) -> Any:
-    return client.gather([client.submit(function, item, shared, pure=False) for item in items])
+def _run_on(
+    backend: Any, task: Callable[..., Any], shared: Any, items: Iterable[Any], name: str = "_answer"
+) -> Any:
+    futures = [backend.client.submit(task, item, shared, key=f"{name}-{uuid4()}") for item in items]
+    # If this is itself a task, it gives up its worker's slot, or all slots could end up waiting.
+    # joblib takes the slot back only if the block ends well, so errors are raised after it.
+    with backend.retrieval_context():
+        for future in futures:
+            if future.exception() is not None:
+                break
+    return backend.client.gather(futures)
 
 
 @contextmanager
@@ -90,13 +103,14 @@ def run(
     call: Callable[[Engine], T], arrays: Arrays, n_jobs: int | None, progress: Any, large: bool
 ) -> T:
     """Calls the core with an engine for these data, and cancels it if the wait is interrupted."""
-    client, remote, abandoned = _cluster(), None, threading.Event()
-    if client is not None and isinstance(arrays[0], np.ndarray):
-        remote = partial(_run_on, client, _answer, _send_once(client, arrays))
-    jobs = 1 if n_jobs == 1 or client is not None else effective_n_jobs(n_jobs)
+    backend, remote, cancelled = _dask_backend(), None, threading.Event()
+    if backend is not None and not isinstance(arrays[0], Chunked):
+        remote = partial(_run_on, backend, _answer, _send_once(backend, arrays))
+    jobs = 1 if n_jobs == 1 or backend is not None else effective_n_jobs(n_jobs)
+    batch = _current_batch.get()
 
     def report(done: int) -> None:
-        if abandoned.is_set() or _employer.get() in _abandoned:
+        if cancelled.is_set() or batch in _cancelled_batches:
             raise CancelledError
         progress(done)
 
@@ -105,38 +119,44 @@ def run(
             return call(Engine(jobs, report, remote))
 
     try:
-        return interruptibly(limited, large)
+        # Here too, because only the caller may change a limit that it holds with threadpoolctl.
+        with single_threaded_blas() if large else nullcontext():
+            return interruptibly(limited, large)
     finally:
-        abandoned.set()
+        cancelled.set()
 
 
-def _work_for(employer: UUID, function: Callable[..., T], *arguments: Any) -> T:
-    token = _employer.set(employer)
+def _run_item(
+    batch: UUID, config: dict[str, Any], function: Callable[[Any, Any], T], item: Any, shared: Any
+) -> T:
+    """scikit-learn's settings belong to a thread, so the caller's are brought along."""
+    token = _current_batch.set(batch)
     try:
-        return function(*arguments)
+        with config_context(**config):
+            return function(item, shared)
     finally:
-        _employer.reset(token)
+        _current_batch.reset(token)
 
 
 def spread(
     function: Callable[[Any, Any], Any], items: list[Any], shared: Any, n_jobs: int | None
 ) -> Iterator[Any]:
     """Yields `function(item, shared)` for each item, in order."""
-    client = _cluster()
-    if client is not None:
-        yield from _run_on(client, function, _send_once(client, shared), items)
+    backend, batch = _dask_backend(), uuid4()
+    task = partial(_run_item, batch, get_config(), function)
+    if backend is not None:
+        name = getattr(function, "__name__", "item")
+        yield from _run_on(backend, task, _send_once(backend, shared), items, name)
         return
-    parallel, employer = Parallel(n_jobs, prefer="threads", return_as="generator"), uuid4()
+    streams = get_active_backend(prefer="threads")[0].supports_return_generator
+    parallel = Parallel(n_jobs, prefer="threads", return_as="generator" if streams else "list")
     try:
-        yield from parallel(delayed(_work_for)(employer, function, item, shared) for item in items)
+        with single_threaded_blas():
+            yield from parallel(delayed(task)(item, shared) for item in items)
     except BaseException:
         # joblib cannot stop a thread, so the fits that are under way look here.
-        _abandoned.add(employer)
+        _cancelled_batches.add(batch)
         raise
-
-
-def is_dask_array(X: Any) -> bool:
-    return type(X).__module__.startswith("dask.array")
 
 
 def _answer_on_chunk(message: bytes, chunk: Any, start: int) -> bytes:
@@ -152,9 +172,13 @@ class Chunked:
     def __init__(self, X: Any) -> None:
         if np.isnan(X.shape).any():
             raise ValueError("X has unknown chunk sizes; call X.compute_chunk_sizes() first")
+        if not X.size:
+            raise ValueError(f"X is empty: its shape is {X.shape}")
         X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-        self.shape, self.lengths = X.shape, X.chunks[0]
-        self._starts, self._chunks = np.cumsum([0, *self.lengths]).tolist(), X.to_delayed().ravel()
+        filled = np.flatnonzero(X.chunks[0])
+        self.shape, self.ndim, self.lengths = X.shape, X.ndim, [X.chunks[0][k] for k in filled]
+        self._starts = np.cumsum([0, *self.lengths]).tolist()
+        self._chunks = X.to_delayed().ravel()[filled]
 
     def _compute(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
         import dask
@@ -169,5 +193,7 @@ class Chunked:
 
     def map(self, function: Callable[[Any, Any], Any], rows: Any) -> Any:
         """Joins `function(chunk, its rows)` over the chunks. `rows` may be None."""
-        parts = [None] * len(self.lengths) if rows is None else np.split(rows, self._starts[1:-1])
+        if rows is not None and rows.shape[0] != self.shape[0]:
+            raise ValueError(f"covariates has {rows.shape[0]} rows but X has {self.shape[0]}")
+        parts = [None if rows is None else rows[a:b] for a, b in pairwise(self._starts)]
         return np.concatenate(self._compute(function, zip(self._chunks, parts, strict=True)))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from quantensor._columns import encoded_names
 from quantensor._table import Table
 from quantensor._validate import Array
 
@@ -18,9 +19,12 @@ def is_polynomial(model: "Regressor") -> bool:
 
 
 def variable_names(model: "Regressor") -> list[str]:
-    """The names of the columns that a model of a table was fitted to."""
-    count = model.coef_.shape[-1] - is_polynomial(model)
-    return list(getattr(model, "feature_names_in_", [f"x{j + 1}" for j in range(count)]))
+    """The names of the encoded columns that a model of a table was fitted to."""
+    if model.columns_["X"] is not None:
+        return encoded_names(model.columns_["X"])
+    labels = next(iter((model.mode_labels_ or {}).values()), None)
+    numbered = labels or [f"x{j + 1}" for j in range(model.n_features_in_)]
+    return list(getattr(model, "feature_names_in_", numbered))
 
 
 def covariate_names(model: "Regressor") -> list[str]:
@@ -29,12 +33,17 @@ def covariate_names(model: "Regressor") -> list[str]:
 
 def modes(model: "Regressor") -> list[tuple[str, list[str] | None]]:
     """The name of each mode of the coefficient, with the labels of its indices if there are any."""
-    order = model._at("coef_", 0).ndim
     if is_polynomial(model):
         return [("variable", ["1", *variable_names(model)])] * 2
-    if order == 1 and hasattr(model, "feature_names_in_"):
+    if not model._takes_tensors:
         return [("variable", variable_names(model))]
-    return list((model.mode_labels_ or {f"mode {k}": None for k in range(order)}).items())
+    order = model._at("coef_", 0).ndim
+    labels = model.mode_labels_ or {}
+    return (
+        list(labels.items())
+        if len(labels) == order
+        else [(f"mode {k}", None) for k in range(order)]
+    )
 
 
 def entry_names(model: "Regressor", indices: Any) -> list[str]:
@@ -57,20 +66,17 @@ def _doubled(coef: Array) -> Array:
     return coef * (2 - np.eye(coef.shape[-1]))
 
 
-def effect_scale(model: "Regressor", position: int) -> Array:
-    """What turns each entry of `coef_`, or of a polynomial's `centred_coef_`, into its effect."""
+def effects(model: "Regressor", position: int, coef: Array | None = None) -> Array:
+    """Each entry's effect at one level. A term that two entries share shows in full at both.
+
+    `coef`, which may have leading axes, replaces `coef_` or a polynomial's `centred_coef_`.
+    """
+    own = model._at("centred_coef_" if is_polynomial(model) else "coef_", position)
+    coef = own if coef is None else coef
     if is_polynomial(model):
         scales = np.r_[1, model._at("scale_", position)]
-        return _doubled(np.outer(scales, scales))
-    coef = model._at("coef_", position)
-    ones = np.ones(coef.shape)
-    return _doubled(ones) if coef.ndim == 2 and np.array_equal(coef, coef.T) else ones
-
-
-def effects(model: "Regressor", position: int) -> Array:
-    """Each entry's effect at one level. A term that two entries share shows in full at both."""
-    coef = model._at("centred_coef_" if is_polynomial(model) else "coef_", position)
-    return np.asarray(coef * effect_scale(model, position))
+        return _doubled(coef * np.outer(scales, scales))
+    return _doubled(coef) if own.ndim == 2 and np.array_equal(own, own.T) else coef
 
 
 def term_mask(model: "Regressor") -> Any:

@@ -1,62 +1,73 @@
 """Turns the user's containers into floating-point arrays. The core checks shapes and values."""
 
-import math
-from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_array, column_or_1d
 
-from quantensor import _core
-
-DEFAULT_FOLDS = 5
+from quantensor._columns import describe, encode, in_days
+from quantensor._frames import Frame, as_covariate_frame, as_frame
 
 Array = NDArray[np.float64]
 Observations = NDArray[np.floating[Any]]
 # X, y, the weights and the covariates.
-Arrays = tuple[Any, Array, Array | None, Array | None]
+Arrays = tuple[Any, Array, Array | None, Any]
+
+# Arrays cross to the core with at most 32 axes, and a search's path adds two to those of `X`.
+_MOST_AXES = 30
 
 
-def _name_bad_column(table: Any, name: str) -> None:
-    """Raises for the first column of a data frame that is not all finite numbers."""
-    for column in getattr(table, "columns", ()):
-        try:
-            check_array(table[[column]], dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"column {column!r} of {name}: {error}") from error
+def is_dask_array(values: Any) -> bool:
+    return type(values).__module__.startswith("dask.array")
 
 
-def _convert(values: Any, name: str, dtypes: list[type], min_axes: int = 1, **options: Any) -> Any:
-    # scikit-learn's conversion would be most of the time of a small fit or prediction.
-    plain = type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned
-    if plain and values.size and values.ndim >= min_axes:
-        return values
+def _as_csr(matrix: Any) -> Any:
+    """In canonical form. The user's matrix is never changed."""
+    array = sparse.csr_array(matrix, dtype=np.float64)
+    if not array.has_canonical_format:
+        array = array.copy()
+        array.sum_duplicates()
+    return array
+
+
+def dense(values: Any) -> Any:
+    return values.toarray() if sparse.issparse(values) else values
+
+
+def for_core(values: Any) -> Any:
+    """A matrix that may be sparse, as the core takes it."""
+    return dense(values)
+
+
+def _check_array(values: Any, name: str, dtypes: list[type], **options: Any) -> Any:
+    # Converting a Dask array in place of computing it would drop its mask.
+    values = values.compute() if is_dask_array(values) else dense(values)
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; drop those rows or fill them in")
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("m", "M"):
+        values = in_days(np.asarray(values))
     try:
-        array = check_array(
-            values.toarray() if sparse.issparse(values) else values,
-            dtype=dtypes,
-            ensure_all_finite=hasattr(values, "columns"),
-            ensure_2d=min_axes > 1,
-            allow_nd=True,
-            **options,
-        )
+        array = check_array(values, dtype=dtypes, ensure_all_finite=False, allow_nd=True, **options)
     except (TypeError, ValueError) as error:
-        _name_bad_column(values, name)
         error.args = (f"{name}: {error}",)
         raise
     return np.require(array, requirements="A")
 
 
+def _convert(values: Any, name: str, dtypes: list[type], min_axes: int = 1, **options: Any) -> Any:
+    # scikit-learn's conversion would be most of the time of a small fit or prediction.
+    plain = type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned
+    if not (plain and values.size and values.ndim >= min_axes):
+        values = _check_array(values, name, dtypes, ensure_2d=min_axes > 1, **options)
+    if values.ndim > _MOST_AXES:
+        raise ValueError(f"{name} has {values.ndim} axes, and at most {_MOST_AXES} are supported")
+    return values
+
+
 def as_array(values: ArrayLike, name: str) -> Array:
     """Any number of axes, in double precision."""
-    if type(values) is np.ndarray and values.dtype == float and values.flags.aligned:
-        return values
     array: Array = _convert(
         np.atleast_1d(values) if np.ndim(values) == 0 else values,
         name,
@@ -67,20 +78,48 @@ def as_array(values: ArrayLike, name: str) -> Array:
     return array.reshape(np.shape(values))
 
 
-def as_observations(X: ArrayLike) -> Observations:
+def as_matrix_or_array(X: Any) -> Any:
     """Single precision is left as it is, since the core widens it while reading."""
-    array: Observations = _convert(X, "X", [np.float64, np.float32], min_axes=2)
-    return array
+    if sparse.issparse(X) and X.ndim == 2 and X.dtype.kind != "c":
+        return _as_csr(X)
+    return _convert(X, "X", [np.float64, np.float32], min_axes=2)
+
+
+def as_covariate_matrix(covariates: Any) -> Any:
+    if sparse.issparse(covariates) and covariates.ndim == 2 and covariates.dtype.kind != "c":
+        return _as_csr(covariates)
+    array: Array = _convert(covariates, "covariates", [np.float64], ensure_min_features=0)
+    if array.ndim > 2:
+        raise ValueError(f"covariates must have shape (n,) or (n, q), got {array.shape}")
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _encoded_alone(frame: Frame, what: str, prefix: str) -> Any:
+    return encode(frame, describe(frame, frame.names(prefix), what), what)
+
+
+def as_observations(X: Any) -> Observations:
+    """A dense `X` that belongs to no fitted model, so a frame is encoded by its own values."""
+    frame = as_frame(X)
+    x: Observations = dense(as_matrix_or_array(_encoded_alone(frame, "X", "x") if frame else X))
+    return x
+
+
+def as_covariates(covariates: Any) -> Array | None:
+    """Dense covariates that belong to no fitted model."""
+    if frame := as_covariate_frame(covariates):
+        covariates = _encoded_alone(frame, "covariates", "z")
+    return None if covariates is None else dense(as_covariate_matrix(covariates))
 
 
 def as_vector(values: ArrayLike | None, name: str) -> Array:
     if values is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
-    array = _convert(values, name, [np.float64])
+    is_plain_series = np.dtype(float) is getattr(values, "dtype", None) and hasattr(values, "index")
+    array = _convert(np.asarray(values) if is_plain_series else values, name, [np.float64])
     if array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} should be a 1d array, got shape {array.shape}")
-    vector: Array = array if array.ndim == 1 else column_or_1d(array, warn=name == "y")
-    return vector
+    return np.ascontiguousarray(array if array.ndim == 1 else column_or_1d(array, warn=name == "y"))
 
 
 def as_weights(sample_weight: ArrayLike | None) -> Array | None:
@@ -97,61 +136,3 @@ def as_whole_counts(weights: Array | None, rows: int) -> Array:
         return weights
     relative = weights / weights.max()
     return np.asarray(relative * relative.sum() / (relative @ relative))
-
-
-def as_covariates(covariates: ArrayLike | None) -> Array | None:
-    if covariates is None:
-        return None
-    array: Array = _convert(covariates, "covariates", [np.float64], ensure_min_features=0)
-    if array.ndim > 2:
-        raise ValueError(f"covariates must have shape (n,) or (n, q), got {array.shape}")
-    return array[:, None] if array.ndim == 1 else array
-
-
-def unflatten(
-    X: Observations, shape: Sequence[int] | None, covariates: Array | None
-) -> tuple[Observations, Array | None]:
-    """Splits flat rows into a tensor of `shape` and, from any further columns, covariates."""
-    if shape is None:
-        return X, covariates
-    lengths = np.asarray(shape)
-    if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or len(shape) < 2 or min(shape) < 1:
-        raise ValueError(f"shape must hold two or more positive whole numbers, got {shape!r}")
-    if X.shape[1:] == tuple(shape):
-        return X, covariates
-    entries = math.prod(shape)
-    if X.ndim != 2 or X.shape[1] < entries:
-        raise ValueError(f"shape={shape} needs X of shape (n, {entries}) or wider, got {X.shape}")
-    if covariates is not None and len(covariates) != len(X):
-        raise ValueError(f"covariates has {len(covariates)} rows but X has {len(X)}")
-    extra = X[:, entries:].astype(np.float64)
-    covariates = extra if covariates is None else np.hstack([extra, covariates])
-    return X[:, :entries].reshape(len(X), *shape), covariates
-
-
-def split_rows(
-    cv: Any, y: Array, groups: ArrayLike | None, X: Any = None
-) -> list[tuple[list[int], list[int]]]:
-    """The training and held-out rows of each split. `cv` is anything that scikit-learn takes."""
-    if isinstance(cv, Integral):
-        if groups is not None and np.shape(groups) != y.shape:
-            raise ValueError(f"groups has shape {np.shape(groups)} but y has shape {y.shape}")
-        codes = None if groups is None else np.unique(groups, return_inverse=True)[1].tolist()
-        return _core.folds(len(y), max(int(cv), 0), codes)
-    rows = np.arange(len(y))
-    splits = check_cv(cv).split(rows[:, None] if X is None else X, y, groups)
-    try:
-        return [(rows[train].tolist(), rows[test].tolist()) for train, test in splits]
-    except IndexError as error:
-        raise ValueError(f"cv gave a split that does not fit {len(y)} rows: {error}") from error
-
-
-def core_splits(cv: Any, X: Any, y: Array, groups: ArrayLike | None) -> list[Any]:
-    """As `split_rows`, but empty for the default folds, which the core makes faster itself."""
-    is_default = isinstance(cv, Integral) and cv == DEFAULT_FOLDS and groups is None
-    if is_default:
-        return []
-    splits = split_rows(cv, y, groups, X)
-    if not splits:
-        raise ValueError("cv gave no split; a generator can be used only once, so make it a list")
-    return splits

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from copy import copy
 from functools import partial
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -9,25 +10,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import validate_data
 
-from quantensor import _core, _terms
-from quantensor._dispatch import Chunked, interruptibly, is_dask_array, progress_bar, run
+from quantensor import _core, _inputs, _terms
+from quantensor._dispatch import Chunked, interruptibly, progress_bar, run
 from quantensor._docs import documented
-from quantensor._estimators.stored import Stored
-from quantensor._labels import ModeLabels, check_same, column_names, mode_labels
+from quantensor._estimators.migration import from_format_1
+from quantensor._estimators.stored import Stored, default_parameters
+from quantensor._hints import hinting, refuse_scoring_without_covariates
 from quantensor._levels import pick_level
+from quantensor._splits import DEFAULT_FOLDS, core_splits
 from quantensor._table import Table
 from quantensor._validate import (
-    DEFAULT_FOLDS,
     Array,
     Arrays,
-    as_covariates,
-    as_observations,
     as_vector,
     as_weights,
-    core_splits,
-    unflatten,
+    dense,
+    for_core,
+    is_dask_array,
 )
 
 Attributes = dict[str, Any]
@@ -47,6 +47,15 @@ class Regressor(RegressorMixin, Stored):
     _name: ClassVar[str]
     # Attributes whose size differs between levels, and which become lists.
     _ragged: ClassVar[tuple[str, ...]] = ()
+    # What `X` may be: tensors or else a table; left sparse; left in Dask's chunks.
+    _takes_tensors: ClassVar[bool] = False
+    _takes_sparse: ClassVar[bool] = False
+    _takes_chunks: ClassVar[bool] = False
+
+    # Under scikit-learn's metadata routing these need no `set_fit_request`.
+    __metadata_request__fit: ClassVar = {"covariates": True, "groups": True}
+    __metadata_request__predict: ClassVar = {"covariates": True}
+    __metadata_request__score: ClassVar = {"covariates": True}
 
     n_jobs: int | None
     verbose: int
@@ -57,7 +66,9 @@ class Regressor(RegressorMixin, Stored):
     quantile_: Array
     loss_: str
     covariate_names_: list[str] | None
-    mode_labels_: ModeLabels | None
+    mode_labels_: _inputs.ModeLabels | None
+    columns_: dict[str, Any]
+    n_features_in_: int
 
     @documented
     def fit(
@@ -87,17 +98,49 @@ class Regressor(RegressorMixin, Stored):
         x, z = self._observations(X, covariates)
         return x, as_vector(y, "y"), as_weights(sample_weight), z
 
-    def _observations(self, X: Any, covariates: ArrayLike | None) -> tuple[Any, Array | None]:
-        return unflatten(
-            as_observations(X), getattr(self, "shape", None), as_covariates(covariates)
-        )
+    def _observations(self, X: Any, covariates: Any) -> tuple[Any, Any]:
+        """`X` and the covariates, checked against the input of the fit and encoded as it was."""
+        X, covariates = _inputs.with_frames(X, covariates)
+        _inputs.check_names(self, X)
+        z = _inputs.read_covariates(self, covariates)
+        if self._takes_chunks and is_dask_array(X) and X.ndim > 2:
+            return Chunked(X), for_core(z)
+        return self._arrange(X, z)
+
+    def _arrange(self, X: Any, z: Any) -> tuple[Any, Any]:
+        x, z = _inputs.unflatten(_inputs.read_x(self, X), getattr(self, "shape", None), z)
+        return for_core(x) if self._takes_sparse else dense(x), for_core(z)
 
     def _parameters(self) -> Attributes:
-        names = (name for name in vars(self) if not name.endswith("_") and not name.startswith("_"))
-        parameters = {name: getattr(self, name) for name in names if name not in _OWN_PARAMETERS}
+        """Those of the class that the core knows, and none that a user's subclass adds."""
+        known = next(kind for kind in type(self).__mro__ if "_name" in vars(kind))
+        names = (name for name in default_parameters(known) if name not in _OWN_PARAMETERS)
+        parameters = {name: getattr(self, name) for name in names}
         if isinstance(parameters.get("random_state"), np.random.RandomState):
             parameters["random_state"] = parameters["random_state"].randint(2**31)
         return parameters
+
+    def _read(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, covariates: Any
+    ) -> tuple[Arrays, Attributes]:
+        """The data of a new fit, and the attributes that describe them. This is not changed."""
+        X, covariates = _inputs.with_frames(X, covariates)
+        shape, reader = getattr(self, "shape", None), copy(self)
+        inputs = _inputs.learn(X, covariates, getattr(self, "fit_intercept", True), shape)
+        reader._replace_fit(inputs)
+        arrays = reader._arrays(X, y, sample_weight, covariates)
+        given = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+        return arrays, inputs | {"n_features_in_": _inputs.flat_width(given, shape)}
+
+    def _solve(
+        self, parameters: list[Attributes], arrays: Arrays, split: Any
+    ) -> tuple[list[Attributes], list[tuple[bool, str]]]:
+        """The core's attributes for each level and set of parameters, and its notes."""
+        rows, unknowns = arrays[0].shape[0], self._unknowns(arrays[0].shape[1:])
+        large = unknowns >= _MANY_UNKNOWNS or rows * unknowns >= _MANY_UNKNOWNS**2
+        call = partial(_core.fit, self._name, parameters, arrays, split)
+        with progress_bar(self.verbose, self._name) as progress:
+            return run(call, arrays, self.n_jobs, progress, large)
 
     def _fit(
         self: Self,
@@ -109,26 +152,18 @@ class Regressor(RegressorMixin, Stored):
         groups: ArrayLike | None = None,
     ) -> list[Self]:
         """Fits this estimator, or its copies along a path. Nothing is stored unless all succeed."""
-        arrays = self._arrays(X, y, sample_weight, covariates)
-        rows, unknowns = arrays[0].shape[0], self._unknowns(arrays[0].shape[1:])
-        large = unknowns >= _MANY_UNKNOWNS or rows * unknowns >= _MANY_UNKNOWNS**2
+        if covariates is not None:
+            refuse_scoring_without_covariates()
+        arrays, inputs = self._read(X, y, sample_weight, covariates)
         split = partial(core_splits, getattr(self, "cv", DEFAULT_FOLDS), X, arrays[1], groups)
-        with progress_bar(self.verbose, self._name) as progress:
-            parameters = [step._parameters() for step in steps]
-            call = partial(_core.fit, self._name, parameters, arrays, split)
-            fits, notes = run(call, arrays, self.n_jobs, progress, large)
+        with hinting(arrays[0].shape, self._takes_tensors):
+            fits, notes = self._solve([step._parameters() for step in steps], arrays, split)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
 
-        levels, inputs = np.array(getattr(self, "quantile", 0.5), dtype=float), self._blank()
-        validate_data(inputs, X, skip_check_array=True)
-        shared = vars(inputs) | {
-            "quantile_": levels,
-            "loss_": getattr(self, "loss", "squared_error"),
-            "covariate_names_": column_names(covariates),
-            "mode_labels_": mode_labels(X),
-        }
+        levels = np.array(getattr(self, "quantile", 0.5), dtype=float)
+        shared = inputs | {"quantile_": levels, "loss_": getattr(self, "loss", "squared_error")}
         for k, step in enumerate(steps):
             own = self._stack(fits[k :: len(steps)]) if levels.ndim else fits[k]
             step._replace_fit(own | shared)
@@ -169,22 +204,22 @@ class Regressor(RegressorMixin, Stored):
     def _objective(self) -> Attributes:
         return {"loss": self.loss_, "quantile": self.quantile_}
 
-    def _check_names(self, X: Any, x: Any, covariates: ArrayLike | None) -> None:
-        """`X` is as the user gave it, and `x` an array of its shape."""
-        plain = X is x and not hasattr(self, "feature_names_in_")
-        if x.ndim == 2 and not (plain and x.shape[1] == getattr(self, "n_features_in_", None)):
-            validate_data(self, X, skip_check_array=True, reset=False)
-        check_same("the covariates", column_names(covariates), self.covariate_names_)
-        check_same("the modes of X", mode_labels(X), self.mode_labels_)
+    def _predict_arrays(self, x: Any, z: Any) -> Array:
+        """A column for each level, from the output of `_observations`."""
+        call = partial(_core.predict, self._models(), self.quantile_.ravel().tolist(), x, z)
+        with hinting(x.shape, self._takes_tensors, self._at("coef_", 0).shape):
+            return interruptibly(call, x.size >= _LONG_PREDICTION)
+
+    def _predict_chunk(self, chunk: Any, z: Any) -> Array:
+        return self._predict_arrays(*self._arrange(chunk, z))
 
     def _predict_levels(self, X: Any, covariates: ArrayLike | None) -> Array:
-        models, chunked = self._models(), is_dask_array(X)
-        x = X if chunked else as_observations(X)
-        self._check_names(X, x, covariates)
-        if chunked:
-            return np.asarray(Chunked(X).map(self._predict_levels, as_covariates(covariates)))
-        arguments = models, self.quantile_.ravel().tolist(), *self._observations(x, covariates)
-        return interruptibly(lambda: _core.predict(*arguments), x.size >= _LONG_PREDICTION)
+        self._check_fitted()
+        if not is_dask_array(X):
+            return self._predict_arrays(*self._observations(X, covariates))
+        _inputs.check_names(self, X)
+        z = _inputs.read_covariates(self, _inputs.with_frames(None, covariates)[1])
+        return np.asarray(Chunked(X).map(self._predict_chunk, z))
 
     @documented
     def predict(self, X: ArrayLike, covariates: ArrayLike | None = None) -> Array:
@@ -254,6 +289,10 @@ class Regressor(RegressorMixin, Stored):
         """
         self._check_fitted()
         return _terms.strongest_terms(self, count, pick_level(self.quantile_, level, quantile))
+
+    def _migrate(self, version: int) -> None:
+        if version == 1 and self.__sklearn_is_fitted__():
+            self.__dict__ = from_format_1(vars(self)) | vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

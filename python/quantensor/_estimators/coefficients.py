@@ -26,7 +26,6 @@ class CoefficientInference(Regressor):
         They are for the intercept if there is one, then `coef_`, then `covariate_coef_`.
         """
         models, arrays = self._models(), self._arrays(X, y, sample_weight, covariates)
-        self._check_names(X, arrays[0], covariates)
         if np.any(self.alpha_l1_):
             raise ValueError("sandwich standard errors need alpha_l1=0; use quantensor.bootstrap")
         errors = _core.sandwich_errors(self._objective(), models, arrays, self.fit_intercept)

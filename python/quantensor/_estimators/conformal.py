@@ -12,7 +12,8 @@ from sklearn.utils import _safe_indexing
 from quantensor import _core
 from quantensor._dispatch import spread
 from quantensor._estimators.stored import Stored
-from quantensor._validate import Array, as_vector, as_weights, as_whole_counts, split_rows
+from quantensor._splits import split_rows
+from quantensor._validate import Array, as_vector, as_weights, as_whole_counts
 
 
 def _take(values: Any, rows: list[int]) -> Any:

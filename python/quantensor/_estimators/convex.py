@@ -84,7 +84,7 @@ class SparseLowRankRegressor(SingleFit):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_
     $dual_gap_ $n_iter_ $rank_ $l1_weights_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -99,6 +99,7 @@ class SparseLowRankRegressor(SingleFit):
     """
 
     _name = "SparseLowRankRegressor"
+    _takes_tensors = True
 
     def __init__(
         self,
@@ -147,7 +148,7 @@ class QuadraticRegressor(SingleFit, Polynomial):
     ----------
     $coef_/quadratic $terms_ $centre_ $centred_coef_ $scale_ $intercept_ $covariate_coef_ $shift_
     $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -204,7 +205,7 @@ class LinearQuantileRegressor(SingleFit, CoefficientInference):
     ----------
     $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -219,6 +220,7 @@ class LinearQuantileRegressor(SingleFit, CoefficientInference):
     """
 
     _name = "LinearQuantileRegressor"
+    _takes_sparse = True
 
     def __init__(
         self,

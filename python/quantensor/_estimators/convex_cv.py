@@ -48,7 +48,7 @@ class SparseLowRankRegressorCV(CrossValidated):
     $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
     $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -63,6 +63,7 @@ class SparseLowRankRegressorCV(CrossValidated):
     """
 
     _name = "SparseLowRankRegressorCV"
+    _takes_tensors = True
 
     def __init__(
         self,
@@ -107,7 +108,7 @@ class QuadraticRegressorCV(CrossValidated, Polynomial):
     $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_
     $members_ $recipes_ $cv_loss_ $n_candidates_ $objective_/members $dual_gap_/members $n_iter_
     $rank_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -163,7 +164,7 @@ class LinearQuantileRegressorCV(CrossValidated):
     $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
     $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -178,6 +179,7 @@ class LinearQuantileRegressorCV(CrossValidated):
     """
 
     _name = "LinearQuantileRegressorCV"
+    _takes_sparse = True
 
     def __init__(
         self,

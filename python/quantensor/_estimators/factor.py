@@ -6,10 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quantensor._dispatch import Chunked, is_dask_array
 from quantensor._docs import documented
 from quantensor._estimators.base import Loss, Regressor
-from quantensor._validate import Array, as_covariates
 
 Ranks = int | Sequence[int] | Literal["cv", "er"]
 
@@ -17,6 +15,7 @@ Ranks = int | Sequence[int] | Literal["cv", "er"]
 class Factored(Regressor):
     """A model with factors and a core."""
 
+    _takes_tensors = True
     _ragged = ("ranks_", "factors_", "core_", "cv_loss_")
 
     def _settled(self, level: int) -> Regressor:
@@ -32,10 +31,7 @@ class Factored(Regressor):
 class Partial(Factored):
     """A factor model that needs only a few passes over `X`."""
 
-    def _observations(self, X: Any, covariates: ArrayLike | None) -> tuple[Any, Array | None]:
-        if is_dask_array(X) and X.ndim > 2:
-            return Chunked(X), as_covariates(covariates)
-        return super()._observations(X, covariates)
+    _takes_chunks = True
 
 
 @documented
@@ -60,7 +56,7 @@ class PartialQuantileRegressor(Partial):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -122,7 +118,7 @@ class EnvelopePLSRegressor(Partial):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -179,7 +175,7 @@ class CPRegressor(Factored):
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
     rank_ : int
         The number of outer products.
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -243,7 +239,7 @@ class TuckerRegressor(Factored):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------
@@ -306,7 +302,7 @@ class PCARegressor(Factored):
     core_ : ndarray of shape (n_components_,)
         The components' slopes.
     $cv_loss_ $n_iter_/sweeps $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
-    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $mode_labels_
+    $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
     --------

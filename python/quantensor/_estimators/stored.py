@@ -1,12 +1,19 @@
 """Fitted state: how it is replaced, and how it is pickled."""
 
+import inspect
+from functools import cache
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 # Raise this when the meaning of a stored attribute changes, and migrate older states on loading.
-FORMAT = 1
+FORMAT = 2
+
+
+@cache
+def default_parameters(kind: Any) -> dict[str, Any]:
+    return {name: given.default for name, given in inspect.signature(kind).parameters.items()}
 
 
 class Stored(BaseEstimator):
@@ -17,9 +24,6 @@ class Stored(BaseEstimator):
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
-
-    def _blank(self) -> Any:
-        return object.__new__(type(self))
 
     def _replace_fit(self, fitted: dict[str, Any]) -> None:
         """One assignment, so that an interrupt cannot leave half of each fit."""
@@ -42,3 +46,10 @@ class Stored(BaseEstimator):
                 f"quantensor reads up to {FORMAT}; upgrade quantensor"
             )
         self.__dict__ = dict(state["attributes"])
+        if state["format"] < FORMAT:
+            kind: type = type(self)
+            self.__dict__ = default_parameters(kind) | vars(self)
+            self._migrate(state["format"])
+
+    def _migrate(self, version: int) -> None:
+        """Brings the fitted attributes of an older format up to date."""

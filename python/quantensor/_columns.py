@@ -1,0 +1,177 @@
+"""How a table's columns become numbers: learnt in `fit`, kept as plain data, and used again."""
+
+from datetime import date, datetime, timedelta, timezone
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy import sparse
+
+from quantensor._frames import Frame, Kind, is_missing
+
+_DAY, _EPOCH = timedelta(days=1), datetime(1970, 1, 1, tzinfo=timezone.utc)
+# Text is refused as categories if there are more than this many, and most rows have their own.
+_MANY_CATEGORIES = 50
+# Up to this many encoded columns for each given one, a dense array is quicker to build.
+_DENSE_GROWTH = 4
+
+
+class _Named(TypedDict):
+    name: str
+    kind: Kind
+
+
+class Column(_Named, total=False):
+    """A category has a 0/1 column for each of `categories`, but none for a `baseline` first."""
+
+    categories: list[str]
+    baseline: bool
+
+
+def _label(value: Any) -> str:
+    """2 and 2.0 are one category, since a missing value turns a column of integers into floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def describe(frame: Frame, names: list[str], what: str, has_constant: bool = True) -> list[Column]:
+    """The columns of the frame. Without a constant, the first factor takes its place."""
+    columns: list[Column] = []
+    for position, (name, kind) in enumerate(zip(names, frame.kinds(), strict=True)):
+        columns.append({"name": name, "kind": kind})
+        if kind != "category":
+            continue
+        values, is_text = frame.categories(position)
+        if is_text and len(values) > max(_MANY_CATEGORIES, 0.75 * frame.shape[0]):
+            raise ValueError(
+                f"column {name!r} of {what} is text with {len(values)} different values in "
+                f"{frame.shape[0]} rows, such as {values[0]!r} and {values[-1]!r}. Convert it if "
+                "it holds numbers or dates, and drop it if it identifies the rows; if these really "
+                "are categories, give it a categorical type"
+            )
+        columns[-1] |= {
+            "categories": [*dict.fromkeys(map(_label, values))],
+            "baseline": has_constant,
+        }
+        has_constant = True
+    return columns
+
+
+def _names_of(column: Column) -> list[str]:
+    if column["kind"] != "category":
+        return [column["name"]]
+    return [f"{column['name']}[{label}]" for label in column["categories"][column["baseline"] :]]
+
+
+def _width(column: Column) -> int:
+    return len(column["categories"]) - column["baseline"] if column["kind"] == "category" else 1
+
+
+def encoded_names(columns: list[Column]) -> list[str]:
+    return [name for column in columns for name in _names_of(column)]
+
+
+def sources(columns: list[Column]) -> list[int]:
+    """For each encoded column, the position of the one that it came from."""
+    return [position for position, column in enumerate(columns) for _ in range(_width(column))]
+
+
+def in_days(times: Any) -> Any:
+    """NumPy's dates since 1970, or its durations. A missing one becomes NaN."""
+    spans = times - np.datetime64("1970-01-01") if times.dtype.kind == "M" else times
+    return spans / np.timedelta64(1, "D")
+
+
+def _boxed_in_days(value: Any, kind: Kind) -> float:
+    if is_missing(value):
+        return np.nan
+    if not isinstance(value, date if kind == "date" else timedelta):
+        raise TypeError(f"it held {kind}s in the fit, but here has {value!r}")
+    if isinstance(value, datetime):
+        return (value.replace(tzinfo=value.tzinfo or timezone.utc) - _EPOCH) / _DAY
+    return (value - _EPOCH.date() if isinstance(value, date) else value) / _DAY
+
+
+def _numbers(values: Any, kind: Kind, ticks: bool) -> Any:
+    if kind != "number":
+        if values.dtype.kind == ("M" if kind == "date" else "m"):
+            return in_days(values)
+        return np.array([_boxed_in_days(value, kind) for value in values])
+    if values.dtype.kind == "c" or (values.dtype.kind in "mM" and not ticks):
+        raise TypeError(f"it must hold real numbers, but has {values.dtype}")
+    try:
+        return values.astype(np.float64, copy=False)
+    except TypeError:
+        return np.array([np.nan if is_missing(value) else float(value) for value in values])
+
+
+class _Codes(dict[Any, int]):
+    """The position of each value among the categories, looked up once for each distinct value."""
+
+    def __init__(self, categories: list[str]) -> None:
+        self._categories = categories
+
+    def __missing__(self, value: Any) -> int:
+        if is_missing(value):
+            raise ValueError("it has missing values; drop those rows, or make them a category")
+        if not self:
+            self.update(zip(self._categories, range(len(self._categories)), strict=True))
+        if _label(value) not in self:
+            known = ", ".join(self._categories[:8]) + ", ..." * (len(self._categories) > 8)
+            raise ValueError(f"the fit never saw the category {_label(value)!r}; it saw {known}")
+        self[value] = self[_label(value)]
+        return self[value]
+
+
+def _check_finite(numbers: Any) -> None:
+    if not np.isfinite(numbers).all():
+        row = np.isfinite(numbers).argmin()
+        problem = "a missing value (NaN)" if np.isnan(numbers[row]) else "infinity"
+        raise ValueError(f"it has {problem} in row {row}; drop such rows, or fill them in")
+
+
+def _entries(values: Any, column: Column, ticks: bool) -> tuple[Any, Any]:
+    """In each row, which of this column's encoded columns is set, and to what."""
+    if column["kind"] != "category":
+        numbers = _numbers(values, column["kind"], ticks)
+        _check_finite(numbers)
+        return 0, numbers
+    codes = map(_Codes(column["categories"]).__getitem__, values.tolist())
+    offsets = np.fromiter(codes, np.int32, len(values)) - column["baseline"]
+    return np.maximum(offsets, 0), offsets >= 0
+
+
+def encode(frame: Frame, columns: list[Column], what: str, ticks: bool = False) -> Any:
+    """The frame as an array, or as a CSR array if it has many categories.
+
+    With `ticks`, dates among the numbers are read as their raw counts.
+    """
+    numbers = frame.numbers() if all(column["kind"] == "number" for column in columns) else None
+    if numbers is not None and np.isfinite(numbers).all():
+        return numbers
+
+    starts, parts = [0], []
+    given = map(frame.values, range(len(columns))) if ticks else frame.columns()
+    for values, column in zip(given, columns, strict=True):
+        try:
+            entries = _entries(values, column, ticks)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"column {column['name']!r} of {what}: {error}") from None
+        if width := _width(column):
+            parts.append(entries)
+            starts.append(starts[-1] + width)
+    rows, width = frame.shape[0], starts.pop()
+    if width > _DENSE_GROWTH * len(columns) and rows > 1:
+        return _sparse(rows, width, starts, parts)
+    array = np.zeros((rows, width))
+    for start, (offsets, values) in zip(starts, parts, strict=True):
+        array[np.arange(rows) if np.ndim(offsets) else slice(None), start + offsets] = values
+    return array
+
+
+def _sparse(rows: int, width: int, starts: list[int], parts: list[tuple[Any, Any]]) -> Any:
+    indices, data = np.empty((rows, len(parts)), np.int32), np.empty((rows, len(parts)))
+    for j, (start, (offsets, values)) in enumerate(zip(starts, parts, strict=True)):
+        indices[:, j], data[:, j] = start + offsets, values
+    pointers = np.arange(rows + 1) * len(parts)
+    array = sparse.csr_array((data.ravel(), indices.ravel(), pointers), shape=(rows, width))
+    array.eliminate_zeros()
+    return array
