@@ -4,7 +4,6 @@ import subprocess
 import sys
 
 import numpy as np
-import polars as pl
 import pytest
 import quantensor as qt
 import sklearn
