@@ -1,13 +1,16 @@
-//! The routines that ndarray-linalg lacks, or reaches by a slower road.
+//! The routines that ndarray-linalg lacks, or for which it calls a slower one.
 //!
 //! Matrices here are row-major, so LAPACK's lower triangle is our upper one.
 
 use std::ffi::c_int;
 
-use ndarray::{Array1, Array2, NdFloat, s};
+use ndarray::{Array, Array1, Array2, ArrayView2, Dimension, NdFloat, s};
 
-use super::ledger;
-use crate::runtime::error::{Error, Result};
+use super::{Svd, ledger};
+use crate::runtime::error::{Error, Result, ensure};
+
+/// Work space for each row, enough for LAPACK to reduce a matrix in blocks of 64 columns.
+const BLOCKED_WORK: usize = 70;
 
 #[rustfmt::skip]
 unsafe extern "C" {
@@ -19,6 +22,11 @@ unsafe extern "C" {
         jobz: &u8, range: &u8, uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, vl: &f64, vu: &f64,
         il: &c_int, iu: &c_int, abstol: &f64, m: &mut c_int, w: *mut f64, z: *mut f64, ldz: &c_int,
         isuppz: *mut c_int, work: *mut f64, lwork: &c_int, iwork: *mut c_int, liwork: &c_int,
+        info: &mut c_int,
+    );
+    fn dgesvd_(
+        jobu: &u8, jobvt: &u8, m: &c_int, n: &c_int, a: *mut f64, lda: &c_int, s: *mut f64,
+        u: *mut f64, ldu: &c_int, vt: *mut f64, ldvt: &c_int, work: *mut f64, lwork: &c_int,
         info: &mut c_int,
     );
     fn dpotrf_(uplo: &u8, n: &c_int, a: *mut f64, lda: &c_int, info: &mut c_int);
@@ -56,17 +64,26 @@ impl Real for f32 {
     }
 }
 
-fn int(size: usize) -> c_int {
-    c_int::try_from(size).expect("`Data` refuses dimensions that BLAS cannot index")
+/// A count of numbers that LAPACK is to handle for a matrix of this shape, as one of its integers.
+pub fn indexable(count: usize, (rows, columns): (usize, usize)) -> Result<c_int> {
+    ensure!(
+        count <= c_int::MAX as usize,
+        "a {rows} × {columns} matrix is too large for LAPACK's 32-bit integers to decompose"
+    );
+    Ok(count as c_int)
 }
 
 fn order<T>(square: &Array2<T>) -> c_int {
     assert!(square.is_square() && square.is_standard_layout());
-    int(square.nrows())
+    c_int::try_from(square.nrows()).expect("no memory holds a square with a side of 2^31")
 }
 
-/// The same matrix in row-major order, copied only if it is not already.
-pub fn row_major<T: Clone>(a: Array2<T>) -> Array2<T> {
+fn succeeded(routine: &str, info: c_int) -> Result<()> {
+    if info == 0 { Ok(()) } else { Err(Error::Numerical(format!("{routine} returned {info}"))) }
+}
+
+/// The same array in row-major order, copied only if it is not already.
+pub fn row_major<T: Clone, D: Dimension>(a: Array<T, D>) -> Array<T, D> {
     if a.is_standard_layout() { a } else { a.as_standard_layout().into_owned() }
 }
 
@@ -87,12 +104,14 @@ pub fn leading_eigenvectors(symmetric: Array2<f64>, count: usize) -> Result<Arra
     assert!((1..=size).contains(&count));
     // With tied eigenvalues LAPACK may find more than were asked for, so there is room for all.
     let mut vectors = Array2::zeros((size, size));
-    let (mut values, mut work) = (vec![0.0; size], vec![0.0; 70 * size]);
+    let (mut values, mut work) = (vec![0.0; size], vec![0.0; BLOCKED_WORK * size]);
     let (mut support, mut iwork) = (vec![0; 2 * size], vec![0; 10 * size]);
+    let (lwork, liwork) = (indexable(work.len(), a.dim())?, indexable(iwork.len(), a.dim())?);
+    let wanted = indexable(count, a.dim())?;
     // SAFETY: `a` and `vectors` are n × n, and the work arrays have the lengths that are passed.
     unsafe {
         let (a, w, z) = (a.as_mut_ptr(), values.as_mut_ptr(), vectors.as_mut_ptr());
-        let (first, lwork, liwork) = (n + 1 - int(count), int(work.len()), int(iwork.len()));
+        let first = n + 1 - wanted;
         let (support, work, iwork) = (support.as_mut_ptr(), work.as_mut_ptr(), iwork.as_mut_ptr());
         dsyevr_(
             &b'V', &b'I', &b'L', &n, a, &n, &0.0, &0.0, &first, &n, &0.0, &mut found, w, z, &n,
@@ -100,7 +119,7 @@ pub fn leading_eigenvectors(symmetric: Array2<f64>, count: usize) -> Result<Arra
         );
     }
     // Bisection can also fail on a tight cluster, which the full decomposition resolves.
-    let ascending = if info == 0 && found == int(count) {
+    let ascending = if info == 0 && found == wanted {
         vectors.slice_move(s![..count, ..])
     } else {
         eigh(symmetric)?.1
@@ -111,10 +130,8 @@ pub fn leading_eigenvectors(symmetric: Array2<f64>, count: usize) -> Result<Arra
 fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     let (n, size) = (order(&a), a.nrows());
     let mut values = Array1::zeros(size);
-    // LAPACK's stated minima, plus room for its blocked reduction.
-    let lwork = 1 + 70 * size + if job == b'V' { 2 * size * size } else { 0 };
-    let (mut work, mut iwork, mut info) = (vec![0.0; lwork], vec![0; 3 + 5 * size], 0);
-    let (lwork, liwork) = (int(lwork), int(iwork.len()));
+    let (lwork, liwork) = syevd_work(job, size)?;
+    let (mut work, mut iwork, mut info) = (vec![0.0; lwork as usize], vec![0; liwork as usize], 0);
     // SAFETY: `a` is n × n, and the work arrays have the lengths that are passed.
     let run = || unsafe {
         let (a, w, work, iwork) =
@@ -122,11 +139,35 @@ fn syevd(job: u8, mut a: Array2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
         dsyevd_(&job, &b'L', &n, a, &n.max(1), w, work, &lwork, iwork, &liwork, &mut info);
     };
     ledger::enter::<f64, _>("eigenvalues", size.pow(3) * if job == b'V' { 14 } else { 4 } / 3, run);
-    if info == 0 {
-        Ok((values, a))
-    } else {
-        Err(Error::Numerical(format!("dsyevd returned {info}")))
+    succeeded("dsyevd", info).map(|()| (values, a))
+}
+
+/// LAPACK's stated minima for the real and the integer work, plus room for its blocked reduction.
+fn syevd_work(job: u8, size: usize) -> Result<(c_int, c_int)> {
+    let real = 1 + BLOCKED_WORK * size + if job == b'V' { 2 * size * size } else { 0 };
+    Ok((indexable(real, (size, size))?, indexable(3 + 5 * size, (size, size))?))
+}
+
+/// The thin SVD by QR iteration. ndarray-linalg offers only the full one, whose square factor for
+/// a long side can be far larger than the matrix.
+pub fn svd_by_qr_iteration(a: ArrayView2<f64>) -> Result<Svd> {
+    let (shape @ (rows, columns), mut info) = (a.dim(), 0);
+    let rank = rows.min(columns);
+    let [m, n, k, lwork] = [columns, rows, rank, BLOCKED_WORK * rank + rows.max(columns)]
+        .map(|count| indexable(count, shape));
+    let (m, n, k, lwork) = (m?, n?, k?, lwork?);
+    let (mut a, mut work) = (a.as_standard_layout().into_owned(), vec![0.0; lwork as usize]);
+    let (mut left, mut values) = (Array2::zeros((rows, rank)), Array1::zeros(rank));
+    let mut right = Array2::zeros((rank, columns));
+    // SAFETY: LAPACK sees the m × n transpose of `a`. Its U (m × k) is `right`, its Vᵀ (k × n) is
+    // `left`, and `work` has the length that is passed.
+    unsafe {
+        let (a, s, work) = (a.as_mut_ptr(), values.as_mut_ptr(), work.as_mut_ptr());
+        let (u, vt) = (right.as_mut_ptr(), left.as_mut_ptr());
+        dgesvd_(&b'S', &b'S', &m, &n, a, &m, s, u, &m, vt, &k, work, &lwork, &mut info);
     }
+    succeeded("dgesvd", info)?;
+    Ok(Svd { left: row_major(left.reversed_axes()), values, right })
 }
 
 /// The factor `U` of a positive definite matrix `UᵀU`. Only its upper triangle has meaning.
@@ -170,5 +211,49 @@ impl<T: Real> Cholesky<T> {
             ledger::enter::<T, _>("triangular solve", self.0.len() * size_of::<T>() / 2, run);
         }
         b
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{gram, vector::scale_rows};
+    use crate::objective::testing::{assert_close, normal};
+
+    #[test]
+    fn eigenvectors_rebuild_the_matrix() -> Result<()> {
+        let a = gram(normal((6, 9), 0).view());
+        let (values, vectors) = eigh(a.clone())?;
+        assert_close(&vectors.t().dot(&scale_rows(&vectors, &values)), &a, 1e-12);
+        let leading = leading_eigenvectors(a, 2)?;
+        assert_close(&leading.abs(), &vectors.select(ndarray::Axis(0), &[5, 4]).abs(), 1e-12);
+        Ok(())
+    }
+
+    #[test]
+    fn cholesky_solves_and_refuses_an_indefinite_matrix() {
+        let (a, x) = (gram(normal((5, 9), 0).view()), normal(5, 1));
+        assert_close(&Cholesky::new(a.clone()).unwrap().solve(a.dot(&x)), &x, 1e-12);
+        assert!(Cholesky::new(-a).is_none());
+    }
+
+    #[test]
+    fn the_fallback_svd_is_thin_even_where_a_square_factor_could_not_be_indexed() -> Result<()> {
+        for shape in [(5, 5), (7, 3), (1, 4), (2, 47_000), (47_000, 2)] {
+            let a = normal(shape, 0);
+            let Svd { left, values, right } = svd_by_qr_iteration(a.view())?;
+            assert_close(&left.t().dot(&scale_rows(&right, &values)), &a, 1e-10);
+            assert_close(&gram(left.view()), &Array2::eye(shape.0.min(shape.1)), 1e-12);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn sizes_beyond_32_bits_are_errors() {
+        assert!(syevd_work(b'V', 32_000).is_ok() && syevd_work(b'N', 33_000).is_ok());
+        assert!(syevd_work(b'V', 33_000).unwrap_err().to_string().contains("33000 × 33000"));
+        let one = ndarray::arr0(1.0);
+        assert!(crate::linalg::svd(one.broadcast((24_000, 24_000)).unwrap()).is_err());
+        assert!(crate::linalg::singular_values(one.broadcast((3, 1 << 30)).unwrap()).is_err());
     }
 }

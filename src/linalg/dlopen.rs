@@ -17,18 +17,56 @@ pub fn bind() -> Result<()> {
         None => SYSTEM_LIBRARIES.map(OsString::from).to_vec(),
     };
     // SAFETY: loading a BLAS runs only its own set-up.
-    let library =
-        names.iter().find_map(|name| unsafe { Library::new(name) }.ok()).ok_or_else(|| {
-            Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
-        })?;
+    let open = |name| unsafe { Library::new(name) }.ok();
+    let library = names.iter().find_map(open).ok_or_else(|| {
+        Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
+    })?;
     let library = std::mem::ManuallyDrop::new(library);
+    // SAFETY: only the symbol's address is taken.
+    let address = |symbol: String| unsafe { library.get::<*const c_void>(symbol.as_bytes()) }.ok();
     // The OpenBLAS in SciPy's wheel prefixes its names.
     let lookup = |name: &str| {
-        [format!("{name}_"), format!("scipy_{name}_")]
-            .iter()
-            .find_map(|symbol| unsafe { library.get::<*const c_void>(symbol.as_bytes()) }.ok())
-            .map(|address| *address)
+        [format!("{name}_"), format!("scipy_{name}_")].into_iter().find_map(address).map(|at| *at)
     };
-    // SAFETY: these are the Fortran names of the 32-bit interface, and the library is never closed.
+    if let Some(potrf) = lookup("dpotrf") {
+        // SAFETY: this is LAPACK's `dpotrf`, which takes five addresses.
+        check_integers(unsafe { std::mem::transmute::<*const c_void, WidePotrf>(potrf) })?;
+    }
+    // SAFETY: these are the Fortran names, their integers were just checked, and the library is
+    // never closed.
     unsafe { forward::bind(lookup) }
+}
+
+/// `dpotrf` with room for 64-bit integers. Our targets are little-endian, so a 32-bit library reads
+/// the same values from their first halves.
+type WidePotrf = unsafe extern "C" fn(&u8, &i64, &mut f64, &i64, &mut i64);
+
+/// Refuses a library with 64-bit integers, which has the same names and would read past ours. It
+/// shows itself by writing all eight bytes of its status.
+fn check_integers(potrf: WidePotrf) -> Result<()> {
+    let mut status = -1;
+    // SAFETY: the matrix is 1 × 1, and every integer has room for either width.
+    unsafe { potrf(&b'L', &1, &mut 1.0, &1, &mut status) };
+    if status == 0 {
+        let advice = format!("set {VARIABLE} to one with 32-bit integers");
+        return Err(Error::Numerical(format!("this LAPACK takes 64-bit integers; {advice}")));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_library_with_32_bit_integers_is_accepted() {
+        extern "C" fn narrow(_: &u8, _: &i64, _: &mut f64, _: &i64, status: &mut i64) {
+            *status &= !i64::from(u32::MAX);
+        }
+        extern "C" fn wide(_: &u8, _: &i64, _: &mut f64, _: &i64, status: &mut i64) {
+            *status = 0;
+        }
+        assert_eq!(check_integers(narrow), Ok(()));
+        assert!(check_integers(wide).unwrap_err().to_string().contains("64-bit integers"));
+    }
 }

@@ -16,8 +16,13 @@ type Address = *const c_void;
 
 static TABLE: OnceLock<Table> = OnceLock::new();
 
+/// Cargo unifies features, so a program's own ndarray products arrive here too, perhaps before it
+/// has called this crate. They have no way to return an error, so a missing library ends them.
 fn table() -> &'static Table {
-    TABLE.get().expect("`linalg::ready` binds BLAS before its first use")
+    TABLE.get().unwrap_or_else(|| {
+        super::ready().unwrap_or_else(|error| panic!("{error}"));
+        TABLE.wait()
+    })
 }
 
 /// Fills the table, once, from `lookup`, which maps a name such as `dgemm` to its address.
@@ -26,6 +31,7 @@ fn table() -> &'static Table {
 /// The addresses must be the routines named, with 32-bit integers, and must stay loaded.
 pub unsafe fn bind(lookup: impl Fn(&str) -> Option<Address>) -> Result<()> {
     let find = |name: &str| lookup(name).ok_or(Error::Numerical(format!("{name} was not found")));
+    // SAFETY: the caller vouches for the addresses.
     let table = unsafe { Table::load(find) }?;
     TABLE.get_or_init(|| table);
     Ok(())
@@ -85,12 +91,14 @@ macro_rules! routines {
         impl Table {
             #[allow(clippy::missing_transmute_annotations)]
             unsafe fn load(find: impl Fn(&str) -> Result<Address>) -> Result<Self> {
+                // SAFETY: `bind`'s caller vouches that each address is the routine of that name.
                 Ok(Self { $($name: unsafe { std::mem::transmute(find(stringify!($name))?) }),+ })
             }
         }
 
         $(
             unsafe extern "C" fn $name($($argument: Address),+) $(-> $output)? {
+                // SAFETY: the arguments go unchanged to the routine that the caller meant.
                 unsafe { (table().$name)($($argument),+) }
             }
             hidden!($name "_" => $name);
@@ -104,6 +112,8 @@ routines! {
     sgemv(trans m n alpha a lda x incx beta y incy);
     dgemm(transa transb m n k alpha a lda b ldb beta c ldc);
     sgemm(transa transb m n k alpha a lda b ldb beta c ldc);
+    cgemm(transa transb m n k alpha a lda b ldb beta c ldc);
+    zgemm(transa transb m n k alpha a lda b ldb beta c ldc);
     dtrsv(uplo trans diag n a lda x incx);
     strsv(uplo trans diag n a lda x incx);
     dpotrf(uplo n a lda info);
@@ -134,53 +144,82 @@ fn flag(transposed: bool) -> Address {
 }
 
 #[rustfmt::skip]
-macro_rules! products {
-    ($real:ty, $cblas_gemv:ident => $gemv:ident, $cblas_gemm:ident => $gemm:ident) => {
-        unsafe extern "C" fn $cblas_gemv(
+macro_rules! gemv {
+    ($cblas:ident => $fortran:ident, $real:ty) => {
+        unsafe extern "C" fn $cblas(
             layout: c_int, trans: c_int, m: c_int, n: c_int, alpha: $real, a: Address, lda: c_int,
             x: Address, incx: c_int, beta: $real, y: Address, incy: c_int,
         ) {
             let (m, n) = if layout == ROW_MAJOR { (n, m) } else { (m, n) };
             let trans = flag((trans != NO_TRANSPOSE) != (layout == ROW_MAJOR));
+            // SAFETY: this is the caller's product, on the same memory, in column-major terms.
             unsafe {
-                $gemv(trans, at(&m), at(&n), at(&alpha), a, at(&lda), x, at(&incx), at(&beta), y, at(&incy))
+                $fortran(trans, at(&m), at(&n), at(&alpha), a, at(&lda), x, at(&incx), at(&beta), y, at(&incy))
             }
         }
-        hidden!($cblas_gemv "" => $cblas_gemv);
+        hidden!($cblas "" => $cblas);
+    };
+}
+gemv!(cblas_dgemv => dgemv, f64);
+gemv!(cblas_sgemv => sgemv, f32);
 
-        unsafe extern "C" fn $cblas_gemm(
-            layout: c_int, transa: c_int, transb: c_int, m: c_int, n: c_int, k: c_int, alpha: $real,
-            a: Address, lda: c_int, b: Address, ldb: c_int, beta: $real, c: Address, ldc: c_int,
+/// CBLAS passes a real factor by value and a complex one by address. `$address` finds either.
+#[rustfmt::skip]
+macro_rules! gemm {
+    ($cblas:ident => $fortran:ident, $factor:ty, $address:expr) => {
+        unsafe extern "C" fn $cblas(
+            layout: c_int, transa: c_int, transb: c_int, m: c_int, n: c_int, k: c_int, alpha: $factor,
+            a: Address, lda: c_int, b: Address, ldb: c_int, beta: $factor, c: Address, ldc: c_int,
         ) {
             let a = (flag(transa != NO_TRANSPOSE), m, a, lda);
             let b = (flag(transb != NO_TRANSPOSE), n, b, ldb);
             let ((transa, m, a, lda), (transb, n, b, ldb)) = if layout == ROW_MAJOR { (b, a) } else { (a, b) };
+            // SAFETY: this is the caller's product, on the same memory, in column-major terms.
             unsafe {
-                $gemm(
-                    transa, transb, at(&m), at(&n), at(&k), at(&alpha), a, at(&lda), b, at(&ldb),
-                    at(&beta), c, at(&ldc),
+                $fortran(
+                    transa, transb, at(&m), at(&n), at(&k), $address(&alpha), a, at(&lda), b, at(&ldb),
+                    $address(&beta), c, at(&ldc),
                 )
             }
         }
-        hidden!($cblas_gemm "" => $cblas_gemm);
+        hidden!($cblas "" => $cblas);
     };
 }
-products!(f64, cblas_dgemv => dgemv, cblas_dgemm => dgemm);
-products!(f32, cblas_sgemv => sgemv, cblas_sgemm => sgemm);
+gemm!(cblas_dgemm => dgemm, f64, at);
+gemm!(cblas_sgemm => sgemm, f32, at);
+gemm!(cblas_zgemm => zgemm, Address, Clone::clone);
+gemm!(cblas_cgemm => cgemm, Address, Clone::clone);
 
 unsafe extern "C" fn cblas_ddot(n: c_int, x: Address, incx: c_int, y: Address, incy: c_int) -> f64 {
+    // SAFETY: the two interfaces mean the same by every argument.
     unsafe { ddot(at(&n), x, at(&incx), y, at(&incy)) }
 }
 hidden!(cblas_ddot "" => cblas_ddot);
 
-/// ndarray names these in debug builds. A panic cannot leave an `extern "C"` function, so it
-/// aborts.
-macro_rules! unused {
-    ($($name:ident)+) => {$(
-        extern "C" fn $name() {
-            unreachable!(concat!(stringify!($name), " is not forwarded"));
-        }
-        hidden!($name "" => $name);
-    )+};
+/// Libraries disagree on whether Fortran's `sdot` returns a float or a double, so this is the
+/// product of a `1 × n` matrix with a vector instead.
+unsafe extern "C" fn cblas_sdot(n: c_int, x: Address, incx: c_int, y: Address, incy: c_int) -> f32 {
+    let mut sum = 0.0_f32;
+    let (output, one, zero) = ((&raw mut sum).cast_const().cast(), &1.0_f32, &0.0_f32);
+    // The matrix needs a positive step. Reading both vectors backwards leaves their product.
+    let (lda, incy) = if incx < 0 { (-incx, -incy) } else { (incx, incy) };
+    // SAFETY: column `j` of the matrix is `x[j · lda]`, so the caller's `n` entries are read, and
+    // the one output is `sum`.
+    unsafe {
+        sgemv(
+            flag(false),
+            at(&1),
+            at(&n),
+            at(one),
+            x,
+            at(&lda),
+            y,
+            at(&incy),
+            at(zero),
+            output,
+            at(&1),
+        );
+    }
+    sum
 }
-unused!(cblas_sdot cblas_cgemm cblas_zgemm);
+hidden!(cblas_sdot "" => cblas_sdot);

@@ -50,23 +50,25 @@ pub struct Svd {
 }
 
 pub fn svd(a: ArrayView2<f64>) -> Result<Svd> {
-    let a = a.as_standard_layout();
+    let rank = a.nrows().min(a.ncols());
+    // `dgesdd` counts the entries, and its own work space, in 32 bits.
+    direct::indexable(a.len().max(4 * rank * rank + 7 * rank), a.dim())?;
     // Divide and conquer is up to three times faster, but on rare inputs does not converge.
-    let (left, values, right) =
-        a.svddc(JobSvd::Some).or_else(|_| a.svd(true, true)).map_err(failed)?;
-    let thin = ndarray::s![..values.len(), ..];
-    let (left, right) = left.zip(right).expect("vectors were requested");
-    let left = left.t().slice(thin).as_standard_layout().into_owned();
-    Ok(Svd { left, right: row_major(right.slice_move(thin)), values })
+    let Ok((Some(left), values, Some(right))) = a.as_standard_layout().svddc(JobSvd::Some) else {
+        return direct::svd_by_qr_iteration(a);
+    };
+    Ok(Svd { left: row_major(left.reversed_axes()), values, right: row_major(right) })
 }
 
 /// The singular values, descending.
 pub fn singular_values(a: ArrayView2<f64>) -> Result<Array1<f64>> {
+    direct::indexable(a.len(), a.dim())?;
     Ok(a.as_standard_layout().svd(false, false).map_err(failed)?.1)
 }
 
 /// The thin QR decomposition of a matrix with no more columns than rows.
 pub fn qr(a: Array2<f64>) -> Result<(Array2<f64>, Array2<f64>)> {
+    direct::indexable(a.len(), a.dim())?;
     // ndarray-linalg wants the strides of a fresh array, even along an axis of length one.
     let fresh = Array2::from_shape_vec(a.dim(), a.iter().copied().collect()).expect("same size");
     let (orthonormal, triangle): (_, Array2<f64>) = fresh.qr_into().map_err(failed)?;

@@ -3,9 +3,12 @@
 
 use ndarray::{Array, Array2, ArrayRef, ArrayRef1, ArrayRef2, Axis, Dimension, Zip};
 
+/// Independent partial sums, enough to fill the widest registers twice.
 const LANES: usize = 16;
 /// Keeps a quantile whose level is met exactly from depending on the order of summation.
 const ALLOWANCE: f64 = 1.0 - 1e-12;
+/// Sampled values below an estimated size. This many place it to within about 7%.
+const SAMPLED_BELOW: f64 = 200.0;
 
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -118,7 +121,7 @@ pub fn weighted_quantile(values: &ArrayRef1<f64>, weights: &ArrayRef1<f64>, leve
 
 /// The size below which lies about this share of the values, judged from a sample of them.
 pub fn size_at(values: &ArrayRef1<f64>, share: f64) -> f64 {
-    let stride = (share * values.len() as f64 / 200.0) as usize | 1;
+    let stride = (share * values.len() as f64 / SAMPLED_BELOW) as usize | 1;
     let mut sizes: Vec<u64> =
         flat(values).iter().step_by(stride).map(|v| v.abs().to_bits()).collect();
     let rank = (share * sizes.len() as f64) as usize;
@@ -149,4 +152,31 @@ pub fn lowest_quantile(
         }
     }
     rest.first().map(|&(value, _)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ndarray::array;
+
+    #[test]
+    fn a_whole_weight_counts_as_repeated_values() {
+        let (values, weights) = (array![5.0, 1.0, 9.0, 3.0], array![1.0, 3.0, 0.0, 1.0]);
+        // The sample is 1, 1, 1, 3, 5.
+        let found =
+            [0.1, 0.5, 0.6, 0.7, 0.99].map(|level| weighted_quantile(&values, &weights, level));
+        assert_eq!(found, [1.0, 1.0, 2.0, 3.0, 5.0]);
+    }
+
+    #[test]
+    fn nan_is_the_largest_entry() {
+        assert_eq!(max_abs(&array![1.0, -7.0, 3.0]), 7.0);
+        assert!(max_abs(&array![f64::INFINITY, f64::NAN, 3.0]).is_nan());
+    }
+
+    #[test]
+    fn single_precision_maps_values_beyond_its_range() {
+        let image = in_single(&array![3e200, -1e200], 1e-200, |v| v * 2.0);
+        assert!(max_abs(&(image - array![6.0, -2.0])) < 1e-6);
+    }
 }
