@@ -9,7 +9,7 @@ use crate::runtime::error::{Error, Result};
 
 /// Runs one encoded job on this machine's copy of the data, and encodes its result.
 pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<u8>> {
-    match message.split_first() {
+    match crate::data::job::check_version(message)?.split_first() {
         Some((&RunJob::TAG, job)) => RunJob::answer(job, data, control),
         Some((&FoldJob::TAG, job)) => FoldJob::answer(job, data, control),
         Some((&RefitJob::TAG, job)) => RefitJob::answer(job, data, control),
