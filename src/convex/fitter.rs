@@ -11,6 +11,7 @@ use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::{Alphas, Penalty, Sparsity, Structured};
 use crate::objective::problem::{Solution, Stop};
+use crate::objective::route::Route;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::warning::Warning;
@@ -41,6 +42,8 @@ pub struct Fit {
     pub dual_gap: f64,
     /// The iterations of all the methods that were used.
     pub iterations: usize,
+    /// How it was solved: the route that was taken, then any that it led to.
+    pub routes: Vec<Route>,
     /// The rank of the coefficient; for a tensor, the largest among its unfoldings.
     pub rank: usize,
     /// Empty if all is well.
@@ -163,7 +166,8 @@ impl<'a> Fitter<'a> {
     }
 
     fn report(&self, loss: Loss, alphas: Alphas, solution: &Solution) -> Result<Fit> {
-        let (Solution { primal, dual, iterations }, penalty) = (solution, self.penalty(alphas)?);
+        let (Solution { primal, dual, iterations, .. }, penalty) =
+            (solution, self.penalty(alphas)?);
         let problem = self.prepared.problem(loss, &penalty);
         let (gap, model, tol) =
             (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
@@ -194,6 +198,7 @@ impl<'a> Fitter<'a> {
             objective: gap.objective,
             dual_gap: gap.absolute.min(gap.objective),
             iterations,
+            routes: solution.routes.clone(),
             rank: primal.rank.map_or_else(
                 || numerical_rank(self.prepared.layout.unpack(&primal.coef).view()),
                 Ok,

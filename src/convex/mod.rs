@@ -19,4 +19,5 @@ pub(crate) use single::{RunJob, fit_unpenalised};
 pub use single::{fit, path};
 
 pub use crate::objective::penalty::{Alphas, Sparsity};
+pub use crate::objective::route::{Route, Start};
 pub use crate::solver::Incremental;

@@ -152,3 +152,48 @@ fn whitener(
     let rank = svd.values.iter().take_while(|&&value| value > noise).count();
     Ok((embed(svd.left.slice_move(s![..rank, ..]), svd.values.slice_move(s![..rank])), false))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::testing::{assert_close, normal, weights};
+
+    #[test]
+    fn the_vectors_are_orthonormal_even_from_nearly_collinear_columns() -> Result<()> {
+        let columns = normal((3, 30), 0) * 1e-7 + normal(30, 1) + 1e3;
+        let Basis { vectors, .. } = Basis::new(30, true).extended(columns, &weights(30))?;
+        assert_close(&(&vectors * &weights(30)).dot(&vectors.t()), &Array2::eye(4), 1e-12);
+        Ok(())
+    }
+
+    #[test]
+    fn a_combination_of_the_columns_is_recovered() -> Result<()> {
+        let (columns, weights) = (normal((2, 30), 0) + 5.0, weights(30));
+        let v = ndarray::array![2.0, -3.0].dot(&columns) + 7.0;
+        let basis = Basis::new(30, true).extended(columns, &weights)?;
+        let found = basis.coefficients(&basis.coordinates(&v, &weights));
+        assert_close(&found, &ndarray::array![7.0, 2.0, -3.0], 1e-12);
+        Ok(())
+    }
+
+    #[test]
+    fn twins_share_a_coefficient_and_a_constant_column_gets_none() -> Result<()> {
+        let (v, weights) = (normal(30, 0), weights(30));
+        let columns = ndarray::stack![Axis(0), v, Array1::from_elem(30, 4.0), v];
+        let basis = Basis::new(30, true).extended(columns, &weights)?;
+        let found = basis.coefficients(&basis.coordinates(&(v + 1.0), &weights));
+        assert_close(&found, &ndarray::array![1.0, 0.5, 0.0, 0.5], 1e-12);
+        assert_eq!(basis.len(), 2);
+        Ok(())
+    }
+
+    #[test]
+    fn what_is_left_is_orthogonal_to_the_columns() -> Result<()> {
+        let (columns, weights) = (normal((3, 30), 0), weights(30));
+        let left = Basis::new(30, false)
+            .extended(columns.clone(), &weights)?
+            .remove(normal(30, 1), &weights);
+        assert!(max_abs(&left) > 0.1 && max_abs(&columns.dot(&(left * weights))) < 1e-14);
+        Ok(())
+    }
+}

@@ -43,22 +43,10 @@ impl Problem<'_> {
         let (coef, unpenalised) = (Array1::zeros(coordinates), Array1::zeros(self.basis.len()));
         let multipliers =
             self.penalty.norms.iter().map(|norm| Array2::zeros(norm.entries.dim())).collect();
-        Solution {
-            dual: Dual {
-                slopes: Array1::zeros(observations),
-                gradient: coef.clone(),
-                multipliers,
-                conjugate: 0.0,
-            },
-            primal: Primal {
-                coef,
-                unpenalised,
-                rank: None,
-                residuals: self.response.y.clone(),
-                penalty: 0.0,
-            },
-            iterations: 0,
-        }
+        let slopes = Array1::zeros(observations);
+        let dual = Dual { slopes, gradient: coef.clone(), multipliers, conjugate: 0.0 };
+        let residuals = self.response.y.clone();
+        Solution::new(Primal { coef, unpenalised, rank: None, residuals, penalty: 0.0 }, dual, 0)
     }
 
     /// Projects and shrinks a guess at the dual solution until it is feasible.
@@ -138,5 +126,61 @@ impl Problem<'_> {
     /// Whether the solution's relative gap is within `tol`.
     pub fn is_solved(&self, solution: &Solution, tol: f64) -> bool {
         self.gap(&solution.primal, &solution.dual).relative <= tol
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{Example, normal};
+
+    #[test]
+    fn no_guess_gives_a_bound_above_the_optimum() -> Result<()> {
+        let example = Example::new(10, &[2]);
+        let (penalty, optimum) = (example.penalty(0.0, 0.05, 0.0), example.best_vertex(0.3, 0.05));
+        let problem = example.problem(Loss::Check(0.3), &penalty);
+        let primal = problem.primal(Structured { coef: normal(2, 0), rank: None }, normal(1, 1))?;
+        for seed in 0..30 {
+            // Unshrunk, these slopes would give a bound far above it.
+            let dual = problem.dual(&example.response.y + normal(10, seed), Vec::new(), &primal)?;
+            let gap = problem.gap(&primal, &dual);
+            let bound = (&dual.slopes * &example.response.weights).dot(&example.response.y);
+            assert!(
+                bound <= optimum && (gap.objective - gap.absolute - bound.max(0.0)).abs() < 1e-12
+            );
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_gap_closes_at_the_ridge_solution_and_only_there() -> Result<()> {
+        let example = Example::new(20, &[4]);
+        let penalty = example.penalty(0.0, 0.0, 0.3);
+        let problem = example.problem(Loss::Squared, &penalty);
+        let gap_at = |l2: f64| -> Result<f64> {
+            let (coef, intercept) = problem.split(&example.ridge(l2));
+            let primal = problem.primal(Structured { coef, rank: None }, intercept)?;
+            Ok(problem
+                .gap(&primal, &problem.dual(primal.residuals.clone(), Vec::new(), &primal)?)
+                .relative)
+        };
+        assert!(gap_at(0.3)? < 1e-13 && gap_at(0.35)? > 1e-4);
+        Ok(())
+    }
+
+    #[test]
+    fn a_huge_outlier_does_not_let_a_bad_fit_pass() -> Result<()> {
+        let mut example = Example::new(20, &[2]);
+        example.response.y[0] = 1e12;
+        let penalty = example.penalty(0.0, 10.0, 0.0);
+        let problem = example.problem(Loss::Check(0.5), &penalty);
+        let primal =
+            problem.primal(Structured { coef: Array1::ones(2), rank: None }, Array1::zeros(1))?;
+        // Two rows of equal weight, so the slopes are feasible as they are.
+        let slopes = Array1::from_shape_fn(20, |i| 0.5 * (f64::from(i == 0) - f64::from(i == 3)));
+        let gap = problem.gap(&primal, &problem.dual(slopes, Vec::new(), &primal)?);
+        assert!(gap.absolute < 1e-6 * gap.objective && gap.relative > 0.5);
+        Ok(())
     }
 }

@@ -7,4 +7,7 @@ pub mod loss;
 pub mod penalty;
 pub mod problem;
 pub mod prox;
+pub mod route;
+#[cfg(test)]
+pub mod testing;
 pub mod unpenalised;

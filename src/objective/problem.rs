@@ -9,10 +9,13 @@ use crate::objective::basis::Basis;
 use crate::objective::design::Design;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Penalty;
+use crate::objective::route::Route;
 use crate::runtime::control::Control;
 
 /// Beyond this many spreads a residual is an outlier, whose size must not loosen any tolerance.
 const OUTLIER: f64 = 20.0;
+/// Rows that are written out at a time: enough for a fast product, and few enough to stay in cache.
+const CHUNK: usize = 256;
 
 /// The values to fit, with positive weights that sum to one.
 #[derive(Clone)]
@@ -36,10 +39,10 @@ impl Response {
         (Self::new(y - median, weights), median)
     }
 
-    /// The residual, or the size at which it becomes an outlier. The squared loss has none.
+    /// The residual, or the size at which it becomes an outlier. Only a robust loss has outliers.
     pub fn winsorised(&self, loss: Loss, residual: f64) -> f64 {
         let limit = OUTLIER * self.spread;
-        if loss == Loss::Squared { residual } else { residual.max(-limit).min(limit) }
+        if loss.is_robust() { residual.max(-limit).min(limit) } else { residual }
     }
 }
 
@@ -57,7 +60,8 @@ pub struct Problem<'a> {
 pub struct Stop<'a> {
     /// The relative duality gap to reach.
     pub tol: f64,
-    /// If not, a method may stop once it estimates that the fit is within `tol` of the optimum.
+    /// Whether the gap must be proven. If not, a method may stop once it estimates that the fit is
+    /// within `tol` of the optimum.
     pub proven: bool,
     pub max_iter: usize,
     pub control: &'a Control<'a>,
@@ -96,9 +100,16 @@ pub struct Dual {
 }
 
 impl Dual {
-    /// The same point where it is not feasible: it still guides a solver, but bounds nothing.
+    /// This point for a problem in which it may not be feasible. It still guides a solver, but its
+    /// infinite conjugate makes it bound nothing.
     pub fn as_guide(&self) -> Self {
-        Self { conjugate: f64::INFINITY, ..self.clone() }
+        self.guide_with(self.slopes.clone())
+    }
+
+    /// The same guide for a problem with other rows, which have these `slopes`.
+    pub fn guide_with(&self, slopes: Array1<f64>) -> Self {
+        let (gradient, multipliers) = (self.gradient.clone(), self.multipliers.clone());
+        Self { slopes, gradient, multipliers, conjugate: f64::INFINITY }
     }
 }
 
@@ -108,6 +119,15 @@ pub struct Solution {
     pub primal: Primal,
     pub dual: Dual,
     pub iterations: usize,
+    /// The route that was taken, then any that it led to.
+    pub routes: Vec<Route>,
+}
+
+impl Solution {
+    /// What one method returns. [`Solver`](crate::solver::Solver) adds the route.
+    pub fn new(primal: Primal, dual: Dual, iterations: usize) -> Self {
+        Self { primal, dual, iterations, routes: Vec::new() }
+    }
 }
 
 impl Problem<'_> {
@@ -115,6 +135,11 @@ impl Problem<'_> {
     pub fn dim(&self) -> (usize, usize) {
         let (observations, coordinates) = self.design.dim();
         (observations, coordinates + self.basis.len())
+    }
+
+    /// A floor for an objective that serves as a scale, since a perfect fit's is zero.
+    pub fn smallest_objective(&self) -> f64 {
+        self.loss.value(1e-9 * self.response.spread)
     }
 
     pub fn fitted(&self, coef: &Array1<f64>, unpenalised: &Array1<f64>) -> Array1<f64> {
@@ -163,7 +188,6 @@ impl Problem<'_> {
         chosen: &[usize],
         weights: impl Iterator<Item = f64>,
     ) {
-        const CHUNK: usize = 256;
         let roots: Vec<f64> = weights.map(f64::sqrt).collect();
         for (chosen, factors) in chosen.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
             linalg::add_gram(total, self.rows(chosen, factors).t());

@@ -122,3 +122,32 @@ impl<'a> Control<'a> {
             .map_err(|error| Error::Invalid(format!("cannot start {} jobs: {error}", self.jobs)))?
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_keep_the_order_and_pass_on_an_error() {
+        let control = Control::new(2);
+        assert_eq!(
+            control.map((0..50).collect(), |i| Ok(2 * i)),
+            Ok((0..100).step_by(2).collect())
+        );
+        let failing = |i| if i == 7 { Err(Error::Invalid("seven".into())) } else { Ok(i) };
+        assert_eq!(control.map((0..50).collect(), failing), Err(Error::Invalid("seven".into())));
+    }
+
+    #[test]
+    fn an_interrupt_reaches_work_on_other_threads() {
+        let (control, start) = (Control::new(2).interruptible(&|_| true), Instant::now());
+        let wait = |()| {
+            while start.elapsed() < Duration::from_secs(30) {
+                control.check()?;
+                thread::sleep(Duration::from_millis(1));
+            }
+            Ok(())
+        };
+        assert_eq!(control.map(vec![(); 2], wait), Err(Error::Cancelled));
+    }
+}

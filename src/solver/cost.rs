@@ -1,62 +1,93 @@
-//! Which methods a problem gets. The choice rests on rough running times that follow from its size
-//! alone, so it is the same on every run. Their unit is one operation in a large matrix product.
+//! What each method would cost, as rough running times that follow from a problem's sizes. Their
+//! unit is one operation in a large matrix product.
+//!
+//! These numbers move time and never the optimum. `python -m benches.speed` shows their effect.
 
 use crate::objective::design::Design;
-use crate::objective::loss::Loss;
 use crate::objective::problem::{Problem, Stop};
 
 /// Above this many unknowns the interior-point method's matrices take more than a gigabyte.
 const MOST_INTERIOR_UNKNOWNS: usize = 6000;
+/// The interior-point method's usual number of iterations.
 const INTERIOR_ITERATIONS: f64 = 12.0;
+/// Up to this many coordinates the simplex method's exact fit costs less than a rough one.
+const FEW_COORDINATES: usize = 80;
+/// From this many rows for each unknown, and this many in all, a fit to a sample is a cheaper start
+/// than any pass of splitting.
+const SAMPLED_ROWS_PER_UNKNOWN: f64 = 500.0;
+const FEWEST_SAMPLED_ROWS: f64 = 5000.0;
+/// Pooling repays its set-up if it divides the rows by this much, in a design of this many entries.
+const LEAST_POOLING_GAIN: f64 = 3.0;
+const FEWEST_POOLED_ENTRIES: f64 = 1e4;
+/// Iterations of splitting that show which rows lie near the fit.
+const POOLING_PILOT: usize = 50;
+/// Iterations of splitting that save the simplex method more steps than they cost, once it has more
+/// than `FEW_UNKNOWNS`.
+const SIMPLEX_PILOT: usize = 150;
+const FEW_UNKNOWNS: usize = 40;
+/// Splitting's usual iterations for each digit of a proven gap, and of an estimated one.
+const PER_PROVEN_DIGIT: f64 = 100.0;
+const PER_ROUGH_DIGIT: f64 = 20.0;
 
-pub struct Plan {
-    /// Finish with the simplex method, and otherwise with the interior-point method.
-    pub exact: bool,
-    /// Start from a fit to this many rows, and pool all but as many.
-    pub sample_size: Option<usize>,
-    /// Otherwise, let splitting try for this many iterations before the finisher is called.
-    pub patience: Option<usize>,
-    /// Otherwise, give the finisher a start of up to this many iterations of splitting.
-    pub pilot: usize,
-    /// The finisher pools all but about this many rows.
-    pub pooled_rows: Option<usize>,
+/// The numbers of rows and of unknowns.
+fn sizes(problem: &Problem) -> (f64, f64) {
+    (problem.dim().0 as f64, problem.dim().1.max(1) as f64)
 }
 
-impl Plan {
-    pub fn new(problem: &Problem, stop: &Stop, already_pooled: bool) -> Self {
-        let (observations, unknowns) = problem.dim();
-        let (n, m) = (observations as f64, unknowns.max(1) as f64);
-        let check = problem.loss != Loss::Squared;
-        let small = problem.design.dim().1 <= 80;
-        let exact = check && problem.penalty.is_polyhedral() && (stop.proven || small);
+/// Whether the problem is a linear programme that is to be solved exactly.
+pub fn is_exact(problem: &Problem, stop: &Stop) -> bool {
+    problem.loss.quantile().is_some()
+        && problem.penalty.is_polyhedral()
+        && (stop.proven || problem.design.dim().1 <= FEW_COORDINATES)
+}
 
-        let poolable = check && !already_pooled;
-        let sample_size = (poolable && n >= 500.0 * m && n >= 5000.0)
-            .then(|| (2.0 * (n * n * m).cbrt()) as usize);
-        let near_rows = 50.0 + 2.0 * m + (n * m).sqrt();
-        let pooled_rows =
-            (poolable && n >= 3.0 * near_rows && n * m >= 1e4).then_some(near_rows as usize);
-        let pilot = match (pooled_rows, exact && m > 40.0) {
-            (Some(_), _) => 50,
-            (None, true) => 150,
-            (None, false) => 0,
-        };
+/// If the data are tall enough, a sample size of order `(n² m)^⅓`. That balances the sample's cost
+/// against that of the rows which its error leaves in doubt (Portnoy and Koenker, 1997).
+pub fn sample_size(problem: &Problem) -> Option<usize> {
+    let (n, m) = sizes(problem);
+    let tall = n >= SAMPLED_ROWS_PER_UNKNOWN * m && n >= FEWEST_SAMPLED_ROWS;
+    (problem.loss.quantile().is_some() && tall).then(|| (2.0 * (n * n * m).cbrt()) as usize)
+}
 
-        let interior_rows = if check {
-            pooled_rows.map_or(n, |rows| 1.5 * rows as f64)
-        } else {
-            n / INTERIOR_ITERATIONS
-        };
-        let worth = interior_solve(problem, interior_rows) / splitting_iteration(problem);
-        // Splitting's bound closes slowly when few of many rows are interpolated.
-        let per_digit = if check { 100.0 * (n / m).clamp(1.0, 3.0) } else { 100.0 };
-        let expected =
-            if stop.proven { per_digit * -stop.tol.log10() } else { 20.0 * -stop.tol.log10() };
-        let patience = (!exact && worth >= expected).then_some(worth as usize);
-        Self { exact, sample_size, patience, pilot, pooled_rows }
+/// If pooling pays, the rows to keep. A start that is as good as the estimate itself misjudges the
+/// side of about `√(n m)` rows, and the fit interpolates `m`.
+pub fn kept_rows(problem: &Problem) -> Option<usize> {
+    let (n, m) = sizes(problem);
+    let near = 50.0 + 2.0 * m + (n * m).sqrt();
+    let pays = n >= LEAST_POOLING_GAIN * near && n * m >= FEWEST_POOLED_ENTRIES;
+    (problem.loss.quantile().is_some() && pays).then_some(near as usize)
+}
+
+/// The iterations of splitting that start the simplex or the interior-point method.
+pub fn pilot(problem: &Problem, warm: bool, exact: bool, kept_rows: Option<usize>) -> usize {
+    match kept_rows {
+        Some(_) => POOLING_PILOT,
+        None if exact && !warm && problem.dim().1 > FEW_UNKNOWNS => SIMPLEX_PILOT,
+        None => 0,
     }
 }
 
+/// The iterations of splitting that cost as much as the interior-point method, if splitting is
+/// expected to need fewer.
+pub fn patience(problem: &Problem, stop: &Stop, kept_rows: Option<usize>) -> Option<usize> {
+    let (n, m) = sizes(problem);
+    let (interior_rows, slowdown) = if problem.loss.quantile().is_some() {
+        // Splitting's bound closes slowly when few of many rows are interpolated.
+        (kept_rows.map_or(n, |rows| 1.5 * rows as f64), (n / m).clamp(1.0, 3.0))
+    } else if problem.loss.is_quadratic() {
+        // Its Hessian is formed once, and not in every iteration.
+        (n / INTERIOR_ITERATIONS, 1.0)
+    } else {
+        // The interior-point method has no barrier for any other loss.
+        return Some(usize::MAX);
+    };
+    let worth = interior_solve(problem, interior_rows) / splitting_iteration(problem);
+    let per_digit = if stop.proven { PER_PROVEN_DIGIT * slowdown } else { PER_ROUGH_DIGIT };
+    (worth >= per_digit * -stop.tol.log10()).then_some(worth as usize)
+}
+
+/// A fixed overhead, passes over the vectors, two products with the design, two triangular solves,
+/// and a thresholding for each matrix norm.
 fn splitting_iteration(problem: &Problem) -> f64 {
     let (n, m) = (problem.dim().0 as f64, problem.dim().1 as f64);
     let products = n * m * if matches!(problem.design, Design::Dense(_)) { 6.0 } else { 3.0 };
@@ -69,7 +100,8 @@ fn splitting_iteration(problem: &Problem) -> f64 {
     1e5 + 400.0 * (n + m) + products + 5.0 * n.min(m).powi(2) + shrinking
 }
 
-/// Infinite if the method cannot be afforded.
+/// Each iteration forms the Hessian from `rows` rows, factorises it, and for each cone takes a few
+/// eigendecompositions and a term for every pair of cells. Infinite if memory would not allow it.
 fn interior_solve(problem: &Problem, rows: f64) -> f64 {
     let widest = problem.penalty.norms.iter().map(|norm| norm.entries.ncols()).max().unwrap_or(0);
     if problem.dim().1.max(4 * widest) > MOST_INTERIOR_UNKNOWNS {

@@ -12,14 +12,12 @@ use crate::runtime::error::{Result, reserve};
 pub fn least_squares(problem: Problem) -> Result<Solution> {
     let Problem { basis, response, .. } = problem;
     let mut unpenalised = basis.coordinates(&response.y, &response.weights);
+    // A second projection removes the rounding of the first.
     unpenalised +=
         &basis.coordinates(&(&response.y - basis.combine(&unpenalised)), &response.weights);
     let primal = problem.primal(Structured { coef: Array1::zeros(0), rank: None }, unpenalised)?;
-    Ok(Solution {
-        dual: problem.dual(primal.residuals.clone(), Vec::new(), &primal)?,
-        primal,
-        iterations: 1,
-    })
+    let dual = problem.dual(primal.residuals.clone(), Vec::new(), &primal)?;
+    Ok(Solution::new(primal, dual, 1))
 }
 
 /// The unpenalised optimum bounds the penalised one, so the gap of this fit is its penalty.
@@ -34,15 +32,15 @@ pub fn ignoring_penalty(
     Ok(solution)
 }
 
-/// Moves the `free` coordinates into the basis. That settles collinearity among them, and makes the
+/// Moves the free coordinates into the basis. That settles collinearity among them, and makes the
 /// dual point orthogonal to them, as the certificate requires.
 pub fn absorbing(
     problem: Problem,
-    free: &[usize],
     warm: Option<&Solution>,
     solve: impl FnOnce(Problem, Option<&Solution>) -> Result<Solution>,
 ) -> Result<Solution> {
     let (observations, coordinates) = problem.design.dim();
+    let free = &problem.penalty.free_coordinates();
     reserve(3.0 * observations as f64 * free.len() as f64, "an unpenalised fit", "add a penalty")?;
     let (weights, whole) = (&problem.response.weights, free.len() == coordinates);
     let basis = problem.basis.extended(problem.design.columns(free), weights)?;
@@ -86,4 +84,37 @@ pub fn absorbing(
     }
     solution.primal.unpenalised = coefficients.slice(s![..old]).to_owned();
     Ok(solution)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{Example, assert_close, stop, unknowns};
+    use crate::runtime::control::Control;
+    use crate::solver::simplex;
+
+    #[test]
+    fn absorbing_every_column_gives_least_squares() -> Result<()> {
+        let example = Example::new(20, &[4]);
+        let penalty = example.penalty(0.0, 0.0, 0.0);
+        let problem = example.problem(Loss::Squared, &penalty);
+        let solution = absorbing(problem, None, |reduced, _| least_squares(reduced))?;
+        assert_close(&unknowns(&solution.primal), &example.ridge(0.0), 1e-13);
+        Ok(())
+    }
+
+    #[test]
+    fn an_absorbed_column_is_the_limit_of_a_vanishing_weight() -> Result<()> {
+        let (example, control) = (Example::new(25, &[3]), Control::default());
+        let exact =
+            |problem: Problem| simplex::solve(problem, &problem.origin(), stop(1e-10, &control));
+        let [free, slight] =
+            [0.0, 1e-9].map(|weight| Penalty::lasso(ndarray::array![0.1, weight, 0.1]));
+        let absorbed =
+            absorbing(example.problem(Loss::Check(0.3), &free), None, |reduced, _| exact(reduced))?;
+        let limit = exact(example.problem(Loss::Check(0.3), &slight))?;
+        assert_close(&unknowns(&absorbed.primal), &unknowns(&limit.primal), 1e-12);
+        Ok(())
+    }
 }

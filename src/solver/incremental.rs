@@ -10,7 +10,12 @@ use crate::data::layout::Layout;
 use crate::linalg::vector::norm;
 use crate::objective::penalty::Structured;
 use crate::objective::problem::{Dual, Problem, Solution, Stop};
+use crate::objective::route::Route;
 use crate::runtime::error::{Result, ensure};
+
+/// The adaptive step's first guess at the distance to travel, over the coefficient's scale. It grows
+/// quickly, so too small a guess costs little and too large a one overshoots.
+const FIRST_DISTANCE: f64 = 1e-3;
 
 /// The options of the published loop. The defaults are the paper's.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,7 +69,8 @@ impl Incremental {
         let mut adaptive = AdaptiveStep::new(&problem, &start);
         let mut current =
             problem.primal(Structured { coef: start, rank: None }, Array1::zeros(basis.len()))?;
-        let mut best = Solution { primal: current.clone(), dual: bound, iterations: 0 };
+        let routes = vec![Route::Incremental];
+        let mut best = Solution { primal: current.clone(), dual: bound, iterations: 0, routes };
         let mut objective = problem.gap(&current, &best.dual).objective;
         let mut lowest = objective;
         while best.iterations < stop.max_iter {
@@ -119,7 +125,7 @@ impl AdaptiveStep {
     fn new(problem: &Problem, start: &Array1<f64>) -> Self {
         let row_size =
             problem.design.row_norms().dot(&problem.response.weights).max(f64::MIN_POSITIVE);
-        let farthest = 1e-3 * (norm(start) + problem.response.spread / row_size.max(1.0));
+        let farthest = FIRST_DISTANCE * (norm(start) + problem.response.spread / row_size.max(1.0));
         Self { step: 0.0, start: start.clone(), farthest, gradient_squares: 0.0 }
     }
 
@@ -129,5 +135,44 @@ impl AdaptiveStep {
         if self.gradient_squares > 0.0 {
             self.step = self.farthest / self.gradient_squares.sqrt();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{Example, assert_close, normal, objective, stop};
+    use crate::runtime::control::Control;
+
+    #[test]
+    fn one_iteration_thresholds_and_then_follows_a_subgradient() -> Result<()> {
+        let (example, start, control) = (Example::new(10, &[3]), normal(3, 7), Control::default());
+        let penalty = example.penalty(0.0, 2.0, 0.0);
+        let problem = example.problem(Loss::Check(0.3), &penalty);
+        let once = Stop { max_iter: 1, ..stop(1e-4, &control) };
+        let found =
+            Incremental::default().solve(problem, start.clone(), problem.origin().dual, once)?;
+
+        let shrunk = start.mapv(|coef| coef.signum() * (coef.abs() - 0.2).max(0.0));
+        let slopes =
+            (&example.response.y - example.x.dot(&shrunk)).mapv(|r| 0.3 - f64::from(r < 0.0));
+        let descent = (slopes * &example.response.weights).dot(&example.x);
+        assert_close(&found.primal.coef, &(shrunk + descent * 0.1), 1e-14);
+        assert_eq!(found.routes, [Route::Incremental]);
+        Ok(())
+    }
+
+    #[test]
+    fn the_adaptive_step_nears_the_best_vertex() -> Result<()> {
+        let (example, control) = (Example::new(10, &[2]), Control::default());
+        let penalty = example.penalty(0.0, 0.05, 0.0);
+        let problem = example.problem(Loss::Check(0.5), &penalty);
+        let (adaptive, stop) =
+            (Incremental { step_size: None, ..Incremental::default() }, stop(1e-4, &control));
+        let stop = Stop { max_iter: 600, ..stop };
+        let found = adaptive.solve(problem, normal(2, 7), problem.origin().dual, stop)?;
+        assert!(objective(&problem, &found) < 1.02 * example.best_vertex(0.5, 0.05));
+        Ok(())
     }
 }

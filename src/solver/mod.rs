@@ -1,25 +1,29 @@
-//! Chooses among the methods and chains them. None of them knows another.
+//! The methods for a convex problem. None of them knows another: `route` chooses among them, and
+//! this file chains them.
 
 mod cost;
 mod free;
 mod incremental;
 mod interior;
 mod pooling;
+mod route;
 mod simplex;
 mod smoothed;
 mod splitting;
 
 pub use incremental::Incremental;
 
-use self::cost::Plan;
 use ndarray::Array1;
 
 use self::smoothed::Smoothed;
 use self::splitting::Splitting;
-use crate::linalg::vector::max_abs;
-use crate::objective::loss::Loss;
 use crate::objective::problem::{Problem, Solution, Stop};
+use crate::objective::route::{Route, Start};
 use crate::runtime::error::Result;
+
+/// A pilot only has to show which rows and columns matter. More digits would save the exact method
+/// less time than they cost.
+const PILOT_TOL: f64 = 1e-3;
 
 /// Solves problems that share a design, a basis and a response, and keeps what they have in common.
 #[derive(Default)]
@@ -42,90 +46,101 @@ impl Solver {
         warm: Option<&Solution>,
         stop: Stop,
     ) -> Result<Solution> {
-        let mut start = problem.origin();
-        if problem.response.y.iter().all(|&y| y == 0.0) {
-            return Ok(start);
+        let tol = if cost::is_exact(&problem, &stop) { simplex::EXACT } else { stop.tol };
+        let stop = Stop { tol, ..stop };
+        let route = self.route(&problem, warm.is_some(), &stop, true);
+        let solution = self.follow(route, problem, warm, stop)?;
+        if route != Route::PenaltyDropped || problem.is_solved(&solution, tol) {
+            return Ok(solution);
         }
-        let plan = Plan::new(&problem, &stop, self.pooled);
-        let stop = Stop { tol: if plan.exact { simplex::EXACT } else { stop.tol }, ..stop };
-        let free = problem.penalty.free_coordinates();
-        if let Some(rows) = plan.pooled_rows.filter(|_| free.len() == problem.design.dim().1) {
-            start.primal = warm.map_or(start.primal, |warm| warm.primal.clone());
-            let smoothed = self.smoothed.take().map_or_else(|| Smoothed::new(&problem), Ok)?;
-            let smoothed = self.smoothed.insert(smoothed);
-            smoothed.approach(&problem, &mut start.primal, rows, stop.control)?;
-            return self.pool(problem, &start, rows, stop, solve_pooled);
-        }
-        if let Some(size) = plan.sample_size {
-            return self.solve_from_sample(problem, size, stop);
-        }
-        let fresh = || Self { pooled: plan.pooled_rows.is_none(), ..Self::default() };
-        if free.len() < problem.design.dim().1 && self.is_barely_penalised(&problem) {
-            let solution =
-                free::ignoring_penalty(problem, |problem| fresh().solve(problem, None, stop))?;
-            if problem.is_solved(&solution, stop.tol) {
-                return Ok(solution);
-            }
-        }
-        if !free.is_empty() {
-            return free::absorbing(problem, &free, warm, |problem, warm| {
-                fresh().solve(problem, warm, stop)
-            });
-        }
-        if problem.loss == Loss::Squared && problem.design.dim().1 == 0 {
-            return free::least_squares(problem);
-        }
+        // The certificate shows that the penalty matters after all.
+        let route = self.route(&problem, warm.is_some(), &stop, false);
+        self.follow(route, problem, warm, stop)
+    }
 
-        if let Some(warm) = warm {
-            let zeros = std::mem::replace(&mut start.dual, warm.dual.as_guide()).multipliers;
-            start.primal = warm.primal.clone();
-            if zeros.len() != start.dual.multipliers.len() {
-                start.dual.multipliers = zeros;
-            }
-        }
-        let exact_level =
-            if let Loss::Check(level) = problem.loss { plan.exact.then_some(level) } else { None };
-        let finisher = |problem: Problem, start: &Solution, stop: Stop| match exact_level {
-            Some(level) => simplex::solve(problem, level, start, stop),
-            None => interior::solve(problem, start, stop),
-        };
+    /// Solves by this route, and records it on the solution.
+    fn follow(
+        &mut self,
+        route: Route,
+        problem: Problem,
+        warm: Option<&Solution>,
+        stop: Stop,
+    ) -> Result<Solution> {
+        let mut solution = match route {
+            Route::Zero => Ok(problem.origin()),
+            Route::LeastSquares => free::least_squares(problem),
+            Route::Smoothed { kept_rows } => self.smooth_then_pool(problem, warm, kept_rows, stop),
+            Route::Sampled { kept_rows } => self.sample_then_pool(problem, kept_rows, stop),
+            Route::PenaltyDropped => free::ignoring_penalty(problem, |unpenalised| {
+                self.for_reduction(&problem).solve(unpenalised, None, stop)
+            }),
+            Route::Absorbed => free::absorbing(problem, warm, |reduced, warm| {
+                self.for_reduction(&problem).solve(reduced, warm, stop)
+            }),
+            Route::Splitting { patience } => self.split_then_finish(problem, warm, patience, stop),
+            Route::Simplex(start) => self.finish(problem, warm, start, stop, simplex::solve),
+            Route::Interior(start) => self.finish(problem, warm, start, stop, interior::solve),
+            Route::Incremental => unreachable!("the published loop is asked for, never chosen"),
+        }?;
+        solution.routes.insert(0, route);
+        Ok(solution)
+    }
 
-        // Splitting gets about as much time as the finisher would take, so the two together take
-        // at most a small multiple of the faster one's.
-        if let Some(patience) = plan.patience {
-            let max_iter = patience.min(stop.max_iter);
-            start = self.split(problem, &start, Stop { max_iter, ..stop })?;
-            if start.iterations < max_iter || problem.is_solved(&start, stop.tol) {
-                return Ok(start);
-            }
-        } else if plan.pilot.min(stop.max_iter / 2) > 0
-            && (warm.is_none() || plan.pooled_rows.is_some())
-        {
-            let pilot = Stop {
-                tol: 1e-3,
-                proven: false,
-                max_iter: plan.pilot.min(stop.max_iter / 2),
-                ..stop
-            };
-            start = self.split(problem, &start, pilot)?;
+    /// A solver for a problem with the same rows and other columns, which shares nothing cached.
+    fn for_reduction(&self, problem: &Problem) -> Self {
+        Self { pooled: self.kept_rows(problem).is_none(), ..Self::default() }
+    }
+
+    /// Splitting gets about as much time as the interior-point method would take, so the two
+    /// together take at most a small multiple of the faster one's.
+    fn split_then_finish(
+        &mut self,
+        problem: Problem,
+        warm: Option<&Solution>,
+        patience: usize,
+        stop: Stop,
+    ) -> Result<Solution> {
+        let max_iter = patience.min(stop.max_iter);
+        let first = self.split(problem, &warm_start(&problem, warm), Stop { max_iter, ..stop })?;
+        if first.iterations < max_iter || problem.is_solved(&first, stop.tol) {
+            return Ok(first);
         }
-        then(start, stop, |start, stop| match plan.pooled_rows {
-            Some(rows) => self.pool(problem, start, rows, stop, finisher),
-            None => finisher(problem, start, stop),
+        let start = Start { pilot: 0, kept_rows: self.kept_rows(&problem) };
+        then(first, stop, |first, stop| {
+            let second = self.pool(problem, first, start.kept_rows, stop, interior::solve)?;
+            Ok(Solution { routes: vec![Route::Interior(start)], ..second })
         })
     }
 
-    /// Whether the penalty is so slight that rounding in `Xᵀu` could hide it from the certificate.
-    fn is_barely_penalised(&mut self, problem: &Problem) -> bool {
-        let Problem { design, response, penalty, .. } = problem;
-        let length = *self
-            .longest_column
-            .get_or_insert_with(|| max_abs(&design.column_squares(&response.weights)).sqrt());
-        let slope = penalty.norms.iter().map(|norm| norm.alpha).sum::<f64>()
-            + max_abs(&penalty.entrywise.l1)
-            + penalty.entrywise.ridge * response.spread / length;
-        let loss_slope = if problem.loss == Loss::Squared { response.spread } else { 1.0 };
-        slope < 1e-8 * length * loss_slope && problem.dim().1 <= problem.dim().0.max(1000)
+    /// Runs the simplex or the interior-point `method`.
+    fn finish(
+        &mut self,
+        problem: Problem,
+        warm: Option<&Solution>,
+        Start { pilot, kept_rows }: Start,
+        stop: Stop,
+        method: impl pooling::Method,
+    ) -> Result<Solution> {
+        let mut start = warm_start(&problem, warm);
+        if pilot > 0 {
+            let rough = Stop { tol: PILOT_TOL, proven: false, max_iter: pilot, ..stop };
+            start = self.split(problem, &start, rough)?;
+        }
+        then(start, stop, |start, stop| self.pool(problem, start, kept_rows, stop, method))
+    }
+
+    fn smooth_then_pool(
+        &mut self,
+        problem: Problem,
+        warm: Option<&Solution>,
+        rows: usize,
+        stop: Stop,
+    ) -> Result<Solution> {
+        let mut start = problem.origin();
+        start.primal = warm.map_or(start.primal, |warm| warm.primal.clone());
+        let smoothed = self.smoothed.take().map_or_else(|| Smoothed::new(&problem), Ok)?;
+        self.smoothed.insert(smoothed).approach(&problem, &mut start.primal, rows, stop.control)?;
+        self.pool(problem, &start, Some(rows), stop, solve_pooled)
     }
 
     fn split(&mut self, problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
@@ -133,21 +148,23 @@ impl Solver {
         self.splitting.insert(splitting).solve(problem, start, stop)
     }
 
+    /// Runs `method`, with all but about `kept_rows` rows pooled if that is given.
     fn pool(
         &mut self,
         problem: Problem,
         start: &Solution,
-        rows: usize,
+        kept_rows: Option<usize>,
         stop: Stop,
         method: impl pooling::Method,
     ) -> Result<Solution> {
+        let Some(rows) = kept_rows else { return method(problem, start, stop) };
         let leverages = self.leverages.get_or_insert_with(|| pooling::leverages(&problem));
         pooling::solve(problem, leverages, start, rows, stop, method)
     }
 
     /// For very tall data, even splitting reads too much. A fit to a sample then says which rows to
     /// pool.
-    fn solve_from_sample(&mut self, problem: Problem, size: usize, stop: Stop) -> Result<Solution> {
+    fn sample_then_pool(&mut self, problem: Problem, size: usize, stop: Stop) -> Result<Solution> {
         let half = Stop { max_iter: stop.max_iter.div_ceil(2), ..stop };
         let mut pilot = pooling::fit_sample(
             problem,
@@ -156,8 +173,20 @@ impl Solver {
             |sample: Problem, _: &Solution, stop: Stop| Solver::default().solve(sample, None, stop),
         )?;
         pilot.iterations = pilot.iterations.min(stop.max_iter - 1);
-        then(pilot, stop, |pilot, stop| self.pool(problem, pilot, size, stop, solve_pooled))
+        then(pilot, stop, |pilot, stop| self.pool(problem, pilot, Some(size), stop, solve_pooled))
     }
+}
+
+/// The origin, or `warm` made fit to start from. Its dual point belongs to another problem, so it
+/// bounds nothing here.
+fn warm_start(problem: &Problem, warm: Option<&Solution>) -> Solution {
+    let origin = problem.origin();
+    let Some(warm) = warm else { return origin };
+    let mut dual = warm.dual.as_guide();
+    if dual.multipliers.len() != origin.dual.multipliers.len() {
+        dual.multipliers = origin.dual.multipliers;
+    }
+    Solution::new(warm.primal.clone(), dual, 0)
 }
 
 fn solve_pooled(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {

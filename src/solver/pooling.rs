@@ -33,6 +33,7 @@ pub fn solve(
     stop: Stop,
     method: impl Method,
 ) -> Result<Solution> {
+    // The anchor is the fit by which rows are judged to be near, above or below.
     let (mut anchor, mut spent) = (Cow::Borrowed(start), 0);
     let mut kept = vec![false; leverages.len()];
     while 2 * wanted < kept.len() {
@@ -88,7 +89,8 @@ pub fn fit_sample(
     Ok(Solution { dual: found.dual.as_guide(), ..found })
 }
 
-/// Roughly how far each fitted value moves when the unknowns do.
+/// Roughly how far each fitted value moves when the unknowns do: the length of its row, with the
+/// design scaled so that a typical column has unit size, as the basis's vectors have.
 pub fn leverages(problem: &Problem) -> Array1<f64> {
     let mut squares = problem.design.row_norms().pow2();
     squares *= problem.design.dim().1 as f64
@@ -195,18 +197,10 @@ impl Reduced {
             self.basis.coordinates(&unpenalised_fit, &self.response.weights),
         );
         let residuals = &self.response.y - problem.fitted(&coef, &unpenalised);
-        let dual = Dual {
-            slopes: self.restrict(&start.dual.slopes),
-            gradient: start.dual.gradient.clone(),
-            multipliers: start.dual.multipliers.clone(),
-            conjugate: f64::INFINITY,
-        };
-        let warm = Solution {
-            primal: Primal { coef, unpenalised, residuals, ..start.primal },
-            dual,
-            iterations: 0,
-        };
-        let Solution { primal, dual, iterations } = method(problem, &warm, stop)?;
+        let primal = Primal { coef, unpenalised, residuals, ..start.primal };
+        let dual = start.dual.guide_with(self.restrict(&start.dual.slopes));
+        let found = method(problem, &Solution::new(primal, dual, 0), stop)?;
+        let Solution { primal, dual, .. } = found;
 
         // Giving each row its pool's slope leaves `Xᵀu` as it is, and so the dual point feasible.
         let mut slopes = Array1::zeros(whole.response.y.len());
@@ -219,7 +213,39 @@ impl Reduced {
         Ok(Solution {
             primal: Primal { unpenalised, residuals, ..primal },
             dual: Dual { slopes, ..dual },
-            iterations,
+            ..found
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{Example, assert_optimal, stop};
+    use crate::runtime::control::Control;
+    use crate::solver::simplex;
+
+    #[test]
+    fn the_pooled_optimum_is_the_whole_problems_from_any_start() -> Result<()> {
+        let (mut example, control) = (Example::new(800, &[2]), Control::default());
+        example.response.y[5] = 1e3;
+        let penalty = example.penalty(0.0, 0.01, 0.0);
+        let (problem, stop) = (example.problem(Loss::Check(0.8), &penalty), stop(1e-10, &control));
+        let largest = std::cell::Cell::new(0);
+        let method = |problem: Problem, start: &Solution, stop: Stop| {
+            largest.set(largest.get().max(problem.dim().0));
+            simplex::solve(problem, start, stop)
+        };
+        let sampled = fit_sample(problem, 250, stop, method)?;
+        assert_optimal(
+            &problem,
+            &solve(problem, &leverages(&problem), &sampled, 150, stop, method)?,
+            1e-10,
+        );
+        assert!(largest.get() < 400, "a good start spares most rows");
+        let cold = solve(problem, &leverages(&problem), &problem.origin(), 20, stop, method)?;
+        assert_optimal(&problem, &cold, 1e-10);
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
-//! A start for tall problems with no penalty: Newton's method on the check loss with its kink
-//! rounded off. Only the rows within the rounding have curvature, so an iteration costs little more
-//! than two products with the design.
+//! A start for tall problems with no penalty: Newton's method on the check loss smoothed by a
+//! uniform kernel. Only the rows within the bandwidth have curvature, so an iteration costs little
+//! more than two products with the design.
 
 use ndarray::{Array1, Array2, Zip, s};
 
@@ -10,13 +10,18 @@ use crate::objective::problem::{Primal, Problem};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
 
+/// Only a start is needed, so a slow run is cut short and pooling does the rest.
 const MAX_ITERATIONS: usize = 12;
-/// The rounding holds this many times the rows that pooling will keep.
+/// The bandwidth holds this many times the rows that pooling will keep.
 const WIDTH: usize = 3;
 /// Every row lends this share of the average curvature, for directions that the near rows miss.
 const BACKGROUND: f64 = 0.02;
-/// It stops after a step that is this share of the rounding.
-const SETTLED: f64 = 0.5;
+/// It stops after a step that is this share of the bandwidth.
+const CONVERGED: f64 = 0.5;
+/// The quantile of absolute values that stands for their size. It ignores up to 30% of outliers.
+const TYPICAL: f64 = 0.7;
+/// Rows that suffice to place the intercept.
+const QUANTILE_SAMPLE: usize = 2000;
 
 /// What the starts for all levels share.
 pub struct Smoothed {
@@ -42,16 +47,17 @@ impl Smoothed {
         let (level, least) = (problem.loss.level(), 1e-6 * problem.response.spread);
         let size = |fit: &Primal, share: f64| size_at(&fit.residuals, share).max(least);
         if fit.coef.iter().all(|&coef| coef == 0.0) && !self.try_least_squares(problem, fit) {
-            // A wide rounding would push any other level far out, so the median takes the signal.
+            // The residuals still hold the signal, so the bandwidth is wide. That would bias any
+            // level but the median, which is therefore fitted first.
             for _ in 0..MAX_ITERATIONS {
                 control.check()?;
                 let moved = self.step(problem, fit, 0.5, size(fit, 0.9), rows);
-                if moved < SETTLED * size(fit, 0.7) {
+                if moved < CONVERGED * size(fit, TYPICAL) {
                     break;
                 }
             }
         }
-        shift_to_level(problem, fit);
+        shift_to_quantile(problem, fit);
 
         let (observations, unknowns) = problem.dim();
         let outside = (level.min(1.0 - level) * observations as f64) as usize;
@@ -62,7 +68,7 @@ impl Smoothed {
             let narrowest = size(fit, share);
             let width = moved.clamp(narrowest, 4.0 * narrowest);
             moved = self.step(problem, fit, level, width, WIDTH * rows);
-            if moved < SETTLED * narrowest && width < 2.0 * narrowest {
+            if moved < CONVERGED * narrowest && width < 2.0 * narrowest {
                 break;
             }
         }
@@ -75,7 +81,7 @@ impl Smoothed {
         let gradient = problem.adjoint(&(&fit.residuals * &problem.response.weights));
         let (coef, unpenalised) = problem.split(&factor.solve(gradient));
         let residuals = &fit.residuals - problem.fitted(&coef, &unpenalised);
-        let better = size_at(&residuals, 0.7) <= 1.2 * size_at(&fit.residuals, 0.7);
+        let better = size_at(&residuals, TYPICAL) <= 1.2 * size_at(&fit.residuals, TYPICAL);
         if better {
             (fit.coef, fit.residuals) = (coef, residuals);
             fit.unpenalised += &unpenalised;
@@ -83,7 +89,7 @@ impl Smoothed {
         better
     }
 
-    /// One step with the kink rounded off over `± width`. Returns how far the fit typically moved.
+    /// One step with the loss smoothed over `± width`. Returns how far the fit typically moved.
     fn step(
         &self,
         problem: &Problem,
@@ -111,7 +117,7 @@ impl Smoothed {
         fit.coef.scaled_add(length, &coef);
         fit.unpenalised.scaled_add(length, &unpenalised);
         fit.residuals.scaled_add(-length, &change);
-        length * size_at(&change, 0.7)
+        length * size_at(&change, TYPICAL)
     }
 
     /// The Hessian, from about `most` of the rows within `width` of the fit.
@@ -144,9 +150,9 @@ fn factorise(mut hessian: Array2<f64>) -> Option<Cholesky> {
 }
 
 /// Adds a quantile of some of the residuals, as nearly as the unpenalised columns can.
-fn shift_to_level(problem: &Problem, fit: &mut Primal) {
+fn shift_to_quantile(problem: &Problem, fit: &mut Primal) {
     let Problem { basis, response, loss, .. } = problem;
-    let sample = s![..;(fit.residuals.len() / 2000) | 1];
+    let sample = s![..;(fit.residuals.len() / QUANTILE_SAMPLE) | 1];
     let shift = weighted_quantile(
         &fit.residuals.slice(sample),
         &response.weights.slice(sample),
@@ -178,4 +184,25 @@ fn step_length(first: f64, descent: impl Fn(f64) -> f64) -> f64 {
         };
     }
     short.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::Example;
+
+    #[test]
+    fn it_nears_the_true_quantile_despite_outliers() -> Result<()> {
+        let mut example = Example::new(3000, &[3]);
+        example.response.y.slice_mut(s![..;500]).fill(1e9);
+        let penalty = example.penalty(0.0, 0.0, 0.0);
+        let problem = example.problem(Loss::Check(0.8), &penalty);
+        let mut fit = problem.origin().primal;
+        Smoothed::new(&problem)?.approach(&problem, &mut fit, 160, &Control::default())?;
+        let below = fit.residuals.mapv(|r| f64::from(r < 0.0)).dot(&example.response.weights);
+        assert!((below - 0.8).abs() < 0.02, "{below} of the weight is below");
+        assert!(max_abs(&(fit.coef - ndarray::array![1.0, 1.0, 0.0])) < 0.1);
+        Ok(())
+    }
 }

@@ -257,6 +257,7 @@ fn combined(members: &[Member], shift: f64, alphas: Alphas) -> Fit {
         objective: mean(|fit| fit.objective),
         dual_gap: mean(|fit| fit.dual_gap),
         iterations: members.iter().map(|member| member.fit.iterations).sum(),
+        routes: members.iter().flat_map(|member| member.fit.routes.clone()).collect(),
         rank: members.iter().map(|member| member.fit.rank).max().unwrap_or(0),
         warnings: members.iter().flat_map(|member| member.fit.warnings.clone()).collect(),
     }

@@ -112,3 +112,83 @@ impl Design {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::layout::Layout;
+    use crate::linalg::vector::scale_rows;
+    use crate::objective::testing::{assert_close, normal, weights};
+
+    /// More than one block of the quadratic design.
+    const ROWS: usize = 270;
+
+    /// Every kind of design, with its matrix written out.
+    fn twins() -> Vec<(Design, Array2<f64>)> {
+        let (variables, mut matrix) = (normal((ROWS, 3), 0), Array2::zeros((ROWS, 10)));
+        for (x, mut row) in variables.rows().into_iter().zip(matrix.rows_mut()) {
+            let x = ndarray::concatenate![Axis(0), [1.0], x];
+            let outer = &x * &x.view().insert_axis(Axis(1));
+            row.assign(&Layout::Symmetric(4).pack(outer.into_dyn().view()));
+        }
+        let quadratic = Design::Quadratic(Quadratic::new(variables.view()));
+        [Design::Dense(matrix.clone()), quadratic].map(|design| (design, matrix.clone())).into()
+    }
+
+    #[test]
+    fn products_match_the_matrix() {
+        for (design, matrix) in twins() {
+            let (coef, u) = (normal(matrix.ncols(), 1), normal(ROWS, 2));
+            assert_eq!(design.dim(), matrix.dim());
+            assert_close(&design.forward(&coef), &matrix.dot(&coef), 1e-12);
+            assert_close(&design.adjoint(&u), &u.dot(&matrix), 1e-12);
+        }
+    }
+
+    #[test]
+    fn single_precision_matches_the_scaled_matrix() {
+        for (design, matrix) in twins() {
+            let coef = normal(matrix.ncols(), 1);
+            let fitted = design.single(0.25).forward(&coef.mapv(f32::of)).mapv(f64::from);
+            assert_close(&fitted, &(matrix.dot(&coef) / 4.0), 1e-5);
+        }
+    }
+
+    #[test]
+    fn the_row_gram_matches_the_matrix() {
+        for (design, matrix) in twins() {
+            assert_close(&design.row_gram(), &matrix.dot(&matrix.t()), 1e-11);
+        }
+    }
+
+    #[test]
+    fn lengths_match_the_matrix() {
+        for (design, matrix) in twins() {
+            assert_close(&design.row_norms(), &matrix.pow2().sum_axis(Axis(1)).sqrt(), 1e-12);
+            assert_close(
+                &design.column_squares(&weights(ROWS)),
+                &weights(ROWS).dot(&matrix.pow2()),
+                1e-12,
+            );
+        }
+    }
+
+    #[test]
+    fn chosen_rows_and_columns_match_the_matrix() {
+        for (design, matrix) in twins() {
+            let (mut rows, factors) =
+                (Array2::ones((2, matrix.ncols())), ndarray::array![2.0, -1.0]);
+            design.fill_rows(&[ROWS - 1, 4], flat(&factors), rows.view_mut());
+            assert_close(
+                &rows,
+                &scale_rows(&matrix.select(Axis(0), &[ROWS - 1, 4]), &factors),
+                1e-12,
+            );
+            assert_close(
+                &design.columns(&[7, 0, 4]),
+                &matrix.select(Axis(1), &[7, 0, 4]).t(),
+                1e-12,
+            );
+        }
+    }
+}

@@ -1,4 +1,9 @@
 //! The losses, as functions of one residual `r = y − fitted`.
+//!
+//! Only this folder tells the losses apart, and always by a `match` that names each one. A new loss
+//! therefore does not compile until it has answered every question that the solvers ask.
+
+#![deny(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
@@ -18,22 +23,19 @@ pub enum Loss {
 
 impl Loss {
     pub(crate) fn checked(self) -> Result<Self> {
-        if let Self::Check(quantile) = self {
-            let hint = match quantile > 1.0 && quantile < 100.0 {
-                true => format!("; for that percentile, use {}", quantile / 100.0),
-                false => String::new(),
-            };
-            ensure!(
-                quantile > 0.0 && quantile < 1.0,
-                "quantile must lie strictly between 0 and 1, got {quantile}{hint}"
-            );
+        match self {
+            Self::Check(quantile) => check_quantile(quantile)?,
+            Self::Squared => {}
         }
         Ok(self)
     }
 
     /// The quantile level. Among levels, the mean stands in the middle.
     pub fn level(self) -> f64 {
-        if let Self::Check(level) = self { level } else { 0.5 }
+        match self {
+            Self::Check(level) => level,
+            Self::Squared => 0.5,
+        }
     }
 
     /// The level, if this loss is minimised by a quantile and is linear on each side of its kink.
@@ -49,6 +51,14 @@ impl Loss {
         match self {
             Self::Check(_) => false,
             Self::Squared => true,
+        }
+    }
+
+    /// Whether the slopes are bounded, so that an outlier's size does not move the fit.
+    pub(crate) fn is_robust(self) -> bool {
+        match self {
+            Self::Check(_) => true,
+            Self::Squared => false,
         }
     }
 
@@ -150,6 +160,18 @@ impl Loss {
     }
 }
 
+fn check_quantile(quantile: f64) -> Result<()> {
+    let hint = match quantile > 1.0 && quantile < 100.0 {
+        true => format!("; for that percentile, use {}", quantile / 100.0),
+        false => String::new(),
+    };
+    ensure!(
+        quantile > 0.0 && quantile < 1.0,
+        "quantile must lie strictly between 0 and 1, got {quantile}{hint}"
+    );
+    Ok(())
+}
+
 /// Checks the losses, and gives their positions by rising level.
 pub(crate) fn ascending(losses: &[Loss]) -> Result<Vec<usize>> {
     ensure!(!losses.is_empty(), "quantile must hold at least one level");
@@ -157,4 +179,67 @@ pub(crate) fn ascending(losses: &[Loss]) -> Result<Vec<usize>> {
     let mut order: Vec<usize> = (0..losses.len()).collect();
     order.sort_by(|&a, &b| losses[a].level().total_cmp(&losses[b].level()));
     Ok(order)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::testing::{normal, weights};
+
+    /// Every kind of loss. A new one belongs here, and then has its definitions checked.
+    const LOSSES: [Loss; 3] = [Loss::Check(0.2), Loss::Check(0.9), Loss::Squared];
+
+    fn grid() -> impl Iterator<Item = f64> + Clone {
+        (-60..=60).map(|k| f64::from(k) / 20.0)
+    }
+
+    #[test]
+    fn the_proximal_point_minimises_its_objective() {
+        for (loss, v) in LOSSES.into_iter().flat_map(|loss| grid().map(move |v| (loss, v))) {
+            let objective = |r: f64| 1.3 * loss.value(r) + (r - v).powi(2) / 2.0;
+            let best = objective(loss.prox(v, 1.3));
+            assert!(grid().all(|r| best <= objective(r) + 1e-14), "{loss:?} at {v}");
+        }
+    }
+
+    #[test]
+    fn the_fenchel_gap_is_the_height_above_the_tangent_of_that_slope() {
+        for (loss, at) in LOSSES.into_iter().flat_map(|loss| grid().map(move |at| (loss, at))) {
+            let slope = loss.subgradient(at);
+            for r in grid() {
+                let height = loss.value(r) - loss.value(at) - slope * (r - at);
+                assert!(height > -1e-14 && (loss.fenchel_gap(r, slope) - height).abs() < 1e-14);
+            }
+        }
+    }
+
+    #[test]
+    fn a_slope_over_its_excess_is_the_steepest_that_the_loss_has() {
+        for loss in LOSSES {
+            for far in [-1e9, 1e9] {
+                let excess = loss.slope_excess(3.0 * loss.subgradient(far));
+                assert!((excess - if loss.is_robust() { 3.0 } else { 0.0 }).abs() < 1e-14);
+            }
+        }
+    }
+
+    #[test]
+    fn no_constant_beats_the_best() {
+        let (y, weights) = (normal(31, 0), weights(31));
+        for loss in LOSSES {
+            let at = |constant: f64| loss.mean(&(&y - constant), &weights);
+            let best = at(loss.best_constant(&y, &weights));
+            assert!(grid().chain(y.iter().copied()).all(|constant| best <= at(constant) + 1e-14));
+        }
+    }
+
+    #[test]
+    fn levels_are_checked_and_ordered() {
+        assert_eq!(
+            ascending(&[Loss::Check(0.9), Loss::Check(0.1), Loss::Squared]),
+            Ok(vec![1, 2, 0])
+        );
+        assert!(Loss::Check(90.0).checked().unwrap_err().to_string().contains("use 0.9"));
+        assert!(Loss::Check(f64::NAN).checked().is_err());
+    }
 }

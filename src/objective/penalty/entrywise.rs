@@ -2,10 +2,10 @@
 
 use ndarray::{Array1, Zip};
 
-/// Moves `value` towards zero by `level`, stopping there.
+/// Moves `value` towards zero by `threshold`, stopping there.
 #[inline]
-pub fn soft_threshold(value: f64, level: f64) -> f64 {
-    value - value.max(-level).min(level)
+pub fn soft_threshold(value: f64, threshold: f64) -> f64 {
+    value - value.max(-threshold).min(threshold)
 }
 
 /// `Σ l1[j] |θ[j]| + ridge ‖θ‖² / 2`.
@@ -40,5 +40,34 @@ impl Entrywise {
     /// The dual norm of the lasso: `max |gradient[j]| / l1[j]`, with 0 / 0 passed over.
     pub fn dual_norm(&self, gradient: &Array1<f64>) -> f64 {
         Zip::from(gradient).and(&self.l1).fold(0.0, |largest: f64, g, l1| largest.max(g.abs() / l1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::testing::normal;
+    use ndarray::array;
+
+    #[test]
+    fn the_proximal_point_moves_by_a_subgradient() {
+        let (penalty, v) = (Entrywise { l1: normal(40, 0).abs(), ridge: 0.7 }, normal(40, 1));
+        let point = penalty.prox(&v, 0.8);
+        assert!(point.iter().any(|&c| c == 0.0) && point.iter().any(|&c| c != 0.0));
+        let slopes = (&v - &point) / 0.8 - &point * 0.7;
+        Zip::from(&point).and(&slopes).and(&penalty.l1).for_each(|&c, slope, &l1| {
+            assert!(if c == 0.0 {
+                slope.abs() <= l1
+            } else {
+                (slope - l1 * c.signum()).abs() < 1e-14
+            });
+        });
+    }
+
+    #[test]
+    fn a_free_coordinate_allows_no_gradient() {
+        let penalty = Entrywise { l1: array![2.0, 0.0, 0.5], ridge: 0.0 };
+        assert_eq!(penalty.dual_norm(&array![-6.0, 0.0, 1.0]), 3.0);
+        assert_eq!(penalty.dual_norm(&array![-6.0, 1e-9, 1.0]), f64::INFINITY);
     }
 }

@@ -151,11 +151,82 @@ fn row_norms(matrix: &Array2<f64>) -> Array1<f64> {
     matrix.rows().into_iter().map(|row| norm(&row)).collect()
 }
 
-/// Shortens each row by `level`, stopping at zero.
-pub fn group_threshold(mut matrix: Array2<f64>, level: f64) -> Array2<f64> {
+/// Shortens each row by `threshold`, stopping at zero.
+pub fn group_threshold(mut matrix: Array2<f64>, threshold: f64) -> Array2<f64> {
     for mut row in matrix.rows_mut() {
         let length = norm(&row);
-        row *= if length > level { 1.0 - level / length } else { 0.0 };
+        row *= if length > threshold { 1.0 - threshold / length } else { 0.0 };
     }
     matrix
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::testing::{assert_close, normal};
+    use ndarray::array;
+
+    /// Every kind of matrix norm. A new one belongs here, and then has its definitions checked.
+    fn terms() -> Result<Vec<MatrixNorm>> {
+        Ok(vec![
+            MatrixNorm::nuclear(&Layout::Full(vec![5, 3]), 0, 0.7)?,
+            MatrixNorm::nuclear(&Layout::Full(vec![2, 4, 3]), 1, 0.7)?,
+            MatrixNorm::nuclear(&Layout::Symmetric(4), 0, 0.7)?,
+            MatrixNorm::hierarchy(&Layout::Symmetric(4), 0.7)?,
+        ])
+    }
+
+    #[test]
+    fn lifting_is_an_isometry_and_lowering_its_adjoint() -> Result<()> {
+        for term in terms()? {
+            let (coef, matrix) = (normal(term.coordinates, 0), normal(term.entries.dim(), 1));
+            assert_close(&term.lower(&term.lift(&coef)), &coef, 1e-14);
+            assert!(
+                ((term.lift(&coef) * &matrix).sum() - term.lower(&matrix).dot(&coef)).abs() < 1e-13
+            );
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_value_is_the_sum_of_the_bands_nuclear_norms() -> Result<()> {
+        for term in terms()? {
+            let (coef, mut expected) = (normal(term.coordinates, 0), 0.0);
+            for band in term.bands() {
+                expected += 0.7
+                    * crate::linalg::singular_values(term.lift(&coef).slice(s![band, ..]))?.sum();
+            }
+            assert!((term.value(&coef)? - expected).abs() < 1e-12);
+        }
+        Ok(())
+    }
+
+    /// `G` is a subgradient of a norm at `M` when its dual norm is at most one and `⟨G, M⟩ = ‖M‖`.
+    #[test]
+    fn the_proximal_point_moves_by_a_subgradient() -> Result<()> {
+        for term in terms()? {
+            let v = term.lift(&normal(term.coordinates, 3));
+            let point = term.prox(&v, 1.5)?.matrix;
+            let (slope, mut size) = ((&v - &point) / 1.5, 0.0);
+            for band in term.bands() {
+                size += 0.7 * crate::linalg::singular_values(point.slice(s![band, ..]))?.sum();
+            }
+            assert!(size > 0.0 && ((&slope * &point).sum() - size).abs() < 1e-12);
+            assert!((term.dual_norm(&slope)? - 1.0).abs() < 1e-12);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn an_empty_group_takes_its_main_effect_and_interactions() -> Result<()> {
+        let (term, mut coef) =
+            (MatrixNorm::hierarchy(&Layout::Symmetric(3), 1.0)?, Array1::ones(6));
+        term.drop_empty_groups(
+            &array![[1.0, 0.0, 0.0], [0.0, 0.0, 0.0], [1.0, 1.0, 1.0]],
+            &mut coef,
+        );
+        // The constant, x, z, x², x z and z².
+        assert_eq!(coef, array![1.0, 0.0, 1.0, 0.0, 0.0, 1.0]);
+        Ok(())
+    }
 }

@@ -15,6 +15,9 @@ use crate::runtime::error::Result;
 /// When the lasso and the matrix norms share an excess, the best split overshoots by about this
 /// share of what a split in proportion would.
 const SHARED: f64 = 0.6;
+/// If the lasso alone would overshoot this many times more than the norms, sharing gains too little
+/// to pay for a second eigendecomposition.
+const LOPSIDED: f64 = 10.0;
 
 /// The strength of each penalty.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
@@ -138,7 +141,7 @@ impl Penalty {
         let by_lasso = ratios.fold(0.0, |most: f64, g, &l1| {
             most.max(if l1 > 0.0 { g.abs() / l1 - 1.0 } else { 0.0 })
         });
-        if by_lasso == 0.0 || by_lasso >= 10.0 * by_norms {
+        if by_lasso == 0.0 || by_lasso >= LOPSIDED * by_norms {
             return Ok(1.0 + by_norms);
         }
         Ok(bound(1.0 + SHARED / (by_lasso.recip() + by_norms.recip()))?.min(1.0 + by_norms))
@@ -152,5 +155,58 @@ impl Penalty {
             .entrywise
             .excess(&self.remainder(gradient, &feasible.collect::<Result<Vec<_>>>()?));
         Ok(excess.dot(&excess) / (2.0 * self.entrywise.ridge))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{self, tensor::unfold};
+    use crate::objective::testing::normal;
+
+    fn tensor_penalty(l2: f64) -> Result<(Layout, Penalty)> {
+        let (layout, alphas) = (Layout::Full(vec![2, 3, 4]), Alphas { nuclear: 0.6, l1: 0.2, l2 });
+        Ok((layout.clone(), Penalty::new(&layout, alphas, &Sparsity::default())?))
+    }
+
+    #[test]
+    fn a_tensor_pays_for_the_mean_of_its_unfoldings() -> Result<()> {
+        let ((layout, penalty), coef) = (tensor_penalty(0.5)?, normal(24, 0));
+        let mut expected = 0.2 * coef.abs().sum() + 0.25 * coef.dot(&coef);
+        for mode in 0..3 {
+            let unfolding = unfold(layout.unpack(&coef).view(), mode)?;
+            expected += 0.2 * linalg::singular_values(unfolding.view())?.sum();
+        }
+        assert!((penalty.value(&coef)? - expected).abs() < 1e-12);
+        Ok(())
+    }
+
+    #[test]
+    fn a_symmetric_coefficient_pays_for_both_triangles() -> Result<()> {
+        let (layout, coef) = (Layout::Symmetric(4), normal(10, 0));
+        let lasso =
+            Penalty::new(&layout, Alphas { l1: 1.0, ..Alphas::default() }, &Sparsity::default())?;
+        assert!((lasso.value(&coef)? - layout.unpack(&coef).abs().sum()).abs() < 1e-13);
+        Ok(())
+    }
+
+    /// Hölder's and Fenchel's inequalities, along the gradient itself, where they are nearly tight.
+    #[test]
+    fn the_dual_bounds_hold_whatever_the_multipliers() -> Result<()> {
+        let (norm, with_ridge) = (tensor_penalty(0.0)?.1, tensor_penalty(0.5)?.1);
+        for seed in 0..10 {
+            let gradient = normal(24, seed);
+            let guess =
+                |term: &MatrixNorm| normal(term.entries.dim(), seed + 10) * (seed as f64 / 90.0);
+            let guesses: Vec<_> = norm.norms.iter().map(guess).collect();
+            let product = gradient.dot(&gradient);
+            let bound = norm.dual_norm(&gradient, &guesses)? * norm.value(&gradient)?;
+            assert!(product <= bound && bound < 3.0 * product, "{product} against {bound}");
+            assert!(
+                product
+                    <= with_ridge.value(&gradient)? + with_ridge.conjugate(&gradient, &guesses)?
+            );
+        }
+        Ok(())
     }
 }

@@ -17,30 +17,30 @@ pub struct Spectrum {
     values: Array1<f64>,
     left: Array2<f64>,
     right: Option<Array2<f64>>,
-    level: f64,
+    threshold: f64,
 }
 
 impl Spectrum {
-    /// Decomposes `a` well enough to threshold it at `level`.
-    pub fn new(a: ArrayView2<f64>, symmetric: bool, level: f64) -> Result<Self> {
+    /// Decomposes `a` accurately enough for this `threshold`.
+    pub fn new(a: ArrayView2<f64>, symmetric: bool, threshold: f64) -> Result<Self> {
         if symmetric {
             let (values, left) = linalg::eigh(a.to_owned())?;
-            return Ok(Self { values, left, right: None, level });
+            return Ok(Self { values, left, right: None, threshold });
         }
         let size = norm(&a);
-        if size >= GRAM_RANGE * level || !(1e-100..1e100).contains(&size) {
+        if size >= GRAM_RANGE * threshold || !(1e-100..1e100).contains(&size) {
             let linalg::Svd { left, values, right } = linalg::svd(a)?;
-            return Ok(Self { values, left, right: Some(right), level });
+            return Ok(Self { values, left, right: Some(right), threshold });
         }
         let (squares, left) = linalg::eigh(linalg::gram(a))?;
         let values = squares.mapv(|square| square.max(0.0).sqrt());
         let inverses = values.mapv(|value| if value > 1e-7 * size { 1.0 / value } else { 0.0 });
         let right = multiply(&scale_rows(&left, &inverses), &a);
-        Ok(Self { values, left, right: Some(right), level })
+        Ok(Self { values, left, right: Some(right), threshold })
     }
 
     fn survivors(&self) -> Vec<usize> {
-        (0..self.values.len()).filter(|&i| self.values[i].abs() > self.level).collect()
+        (0..self.values.len()).filter(|&i| self.values[i].abs() > self.threshold).collect()
     }
 
     /// The rank after thresholding.
@@ -48,11 +48,11 @@ impl Spectrum {
         self.survivors().len()
     }
 
-    /// The matrix with each singular value moved towards zero by the level.
+    /// The matrix with each singular value moved towards zero by the threshold.
     pub fn thresholded(&self) -> Array2<f64> {
         let kept = self.survivors();
         let shrunk =
-            self.values.select(Axis(0), &kept).mapv(|value| soft_threshold(value, self.level));
+            self.values.select(Axis(0), &kept).mapv(|value| soft_threshold(value, self.threshold));
         let right = self.right.as_ref().unwrap_or(&self.left).select(Axis(0), &kept);
         let mut product =
             multiply(&self.left.select(Axis(0), &kept).t(), &scale_rows(&right, &shrunk));
@@ -63,24 +63,25 @@ impl Spectrum {
         product
     }
 
-    /// Multiplies the level, and the part of each value that it removes, by `factor`.
+    /// Multiplies the threshold, and the part of each value that it removes, by `factor`.
     pub fn stretch(&mut self, factor: f64) {
-        let level = self.level;
-        self.values.mapv_inplace(|value| value + (factor - 1.0) * value.clamp(-level, level));
-        self.level *= factor;
+        let threshold = self.threshold;
+        self.values
+            .mapv_inplace(|value| value + (factor - 1.0) * value.clamp(-threshold, threshold));
+        self.threshold *= factor;
     }
 
     /// The derivative of the thresholding at this matrix (Daleckii and Krein's formula).
     pub fn derivative(&self) -> Derivative {
         let (values, kept) = (&self.values, self.survivors());
-        let shrunk = values.mapv(|value| soft_threshold(value, self.level));
+        let shrunk = values.mapv(|value| soft_threshold(value, self.threshold));
         // The divided difference between value i and value j, or its mirror image. A pair that is
         // kept on both sides is met twice, so it is halved.
         let slopes = |sign: f64| {
             Array2::from_shape_fn((kept.len(), values.len()), |(row, j)| {
                 let run = values[kept[row]] - sign * values[j];
                 let rise = shrunk[kept[row]] - sign * shrunk[j];
-                let slope = if run.abs() > 1e-9 * self.level { rise / run } else { 1.0 };
+                let slope = if run.abs() > 1e-9 * self.threshold { rise / run } else { 1.0 };
                 (slope.clamp(0.0, 1.0) * if shrunk[j] == 0.0 { 1.0 } else { 0.5 }) as f32
             })
         };
@@ -184,6 +185,7 @@ pub fn operator_norm(a: ArrayView2<f64>, symmetric: bool) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::objective::testing::{assert_close, normal};
 
     #[test]
     fn the_derivative_matches_a_finite_difference() -> Result<()> {
@@ -201,6 +203,34 @@ mod tests {
             let difference = (at(1e-6)?.thresholded() - at(-1e-6)?.thresholded()) / 2e-6;
             assert!(max_abs(&(at(0.0)?.derivative().apply(&change) - difference)) < 1e-5);
         }
+        Ok(())
+    }
+
+    #[test]
+    fn the_gram_matrix_and_the_svd_threshold_alike() -> Result<()> {
+        let a = normal((4, 7), 0);
+        let linalg::Svd { left, values, right } = linalg::svd(a.view())?;
+        // The small threshold is beyond the Gram matrix's range.
+        for (threshold, rank) in [(values[1].midpoint(values[2]), 2), (1e-6, 4)] {
+            let shrunk = values.mapv(|value| (value - threshold).max(0.0));
+            let spectrum = Spectrum::new(a.view(), false, threshold)?;
+            assert_close(
+                &spectrum.thresholded(),
+                &left.t().dot(&scale_rows(&right, &shrunk)),
+                1e-12,
+            );
+            assert_eq!(spectrum.rank(), rank);
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn stretching_leaves_the_thresholded_matrix() -> Result<()> {
+        let mut spectrum = Spectrum::new(normal((4, 7), 0).view(), false, 2.0)?;
+        let before = spectrum.thresholded();
+        spectrum.stretch(3.0);
+        assert_close(&spectrum.thresholded(), &before, 1e-12);
+        assert_eq!(spectrum.threshold, 6.0);
         Ok(())
     }
 }

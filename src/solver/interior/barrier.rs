@@ -44,7 +44,21 @@ pub trait Barrier {
 /// The slacks `(high − g, g − low)` on the central path, for a value `v` and an interval this wide.
 /// They satisfy `mu / (high − g) − mu / (g − low) = v`.
 pub fn centred_slacks(v: f64, width: f64, mu: f64) -> (f64, f64) {
-    let pull = v.abs() * width / (2.0 * mu);
-    let near = width / (1.0 + pull + pull.hypot(1.0));
+    let ratio = v.abs() * width / (2.0 * mu);
+    let near = width / (1.0 + ratio + ratio.hypot(1.0));
     if v >= 0.0 { (near, width - near) } else { (width - near, near) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn centred_slacks_lie_on_the_central_path() {
+        for v in [-1e9, -2.0, 0.0, 1e-3, 40.0] {
+            let (upper, lower) = centred_slacks(v, 3.0, 0.1);
+            assert!((upper + lower - 3.0).abs() < 1e-15);
+            assert!((0.1 / upper - 0.1 / lower - v).abs() <= 1e-12 * v.abs());
+        }
+    }
 }

@@ -49,12 +49,13 @@ impl Side {
     }
 
     /// Sets the drift, and returns the part as it would be if the slack stood still.
-    fn aim(&mut self, target: Target) -> Array2<f64> {
+    fn set_target(&mut self, target: Target) -> Array2<f64> {
         let lambda = &self.lambda;
         self.drift = Array2::from_diag(&(target.mu / lambda - lambda));
         if target.correction > 0.0 {
-            let bend = self.part_change.dot(&self.slack_change) * target.correction;
-            self.drift -= &((&bend + &bend.t()) / (lambda + &lambda.view().insert_axis(Axis(1))));
+            let second_order = self.part_change.dot(&self.slack_change) * target.correction;
+            self.drift -= &((&second_order + &second_order.t())
+                / (lambda + &lambda.view().insert_axis(Axis(1))));
         }
         congruence(&self.scaling, &self.drift) + &self.part
     }
@@ -63,11 +64,14 @@ impl Side {
         self.slack_change = congruence(&self.scaling.t().to_owned(), dual_change) * -self.sign;
         self.part_change = &self.drift - &self.slack_change;
         let roots = self.lambda.powf(-0.5);
-        let reach = |change: &Array2<f64>| -> Result<f64> {
+        let longest_step = |change: &Array2<f64>| -> Result<f64> {
             let lowest = linalg::eigenvalues(scale_rows(change, &roots) * &roots)?[0];
             Ok(if lowest < 0.0 { -1.0 / lowest } else { f64::INFINITY })
         };
-        Ok(Lengths { primal: reach(&self.part_change)?, dual: reach(&self.slack_change)? })
+        Ok(Lengths {
+            primal: longest_step(&self.part_change)?,
+            dual: longest_step(&self.slack_change)?,
+        })
     }
 
     fn complementarity(&self, lengths: Lengths) -> f64 {
@@ -104,7 +108,7 @@ pub struct Cone {
     frame: Array2<f64>,
     gains: Array2<f64>,
     /// `M − P + N` after the drifts.
-    misfit: Array2<f64>,
+    primal_residual: Array2<f64>,
 }
 
 impl Cone {
@@ -142,7 +146,7 @@ impl Cone {
             sides: Default::default(),
             frame: empty(),
             gains: empty(),
-            misfit: empty(),
+            primal_residual: empty(),
         };
         cone.value = cone.forward(start);
         let (values, vectors) = linalg::eigh(cone.value.clone())?;
@@ -173,7 +177,7 @@ impl Cone {
         &self.dual().slice(s![..self.height, self.first_column..]) * copies
     }
 
-    fn curve(&self, change: &Array2<f64>) -> Array2<f64> {
+    fn apply_curvature(&self, change: &Array2<f64>) -> Array2<f64> {
         congruence(&self.frame, &(congruence(&self.frame.t().to_owned(), change) * &self.gains))
     }
 
@@ -229,8 +233,9 @@ impl Barrier for Cone {
     }
 
     fn gradient(&mut self, target: Target) -> Array1<f64> {
-        self.misfit = &self.value - self.sides[0].aim(target) + self.sides[1].aim(target);
-        let dual = self.dual() + self.curve(&self.misfit);
+        self.primal_residual =
+            &self.value - self.sides[0].set_target(target) + self.sides[1].set_target(target);
+        let dual = self.dual() + self.apply_curvature(&self.primal_residual);
         let mut gradient = Array1::zeros(self.unknowns);
         self.cells.iter().for_each(|cell| {
             gradient[cell.unknown] += 2.0 * cell.factor * dual[[cell.row, cell.column]]
@@ -240,7 +245,7 @@ impl Barrier for Cone {
 
     fn respond(&mut self, change: &Array1<f64>) -> Result<Lengths> {
         self.value_change = self.forward(change);
-        self.dual_change = self.curve(&(&self.value_change + &self.misfit));
+        self.dual_change = self.apply_curvature(&(&self.value_change + &self.primal_residual));
         Ok(self.sides[0].respond(&self.dual_change)?.min(self.sides[1].respond(&self.dual_change)?))
     }
 

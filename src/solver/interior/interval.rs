@@ -28,8 +28,8 @@ struct Entry {
     change: Pair,
     /// `high − dual` and `dual − low`, kept apart since either may be far below the dual's
     /// rounding.
-    headroom: f64,
-    legroom: f64,
+    upper_slack: f64,
+    lower_slack: f64,
     curvature: f64,
     /// The changes in the two parts if the dual stood still.
     drift: [f64; 2],
@@ -52,14 +52,14 @@ impl<M: LinearMap> Intervals<M> {
     /// Starts on the central path. `terms` gives each value with the ends of its dual's interval.
     pub fn new(map: M, terms: impl Iterator<Item = (f64, f64, f64)>, mu: f64) -> Self {
         let entry = |(value, low, high): (f64, f64, f64)| {
-            let (headroom, legroom) = centred_slacks(value, high - low, mu);
+            let (upper_slack, lower_slack) = centred_slacks(value, high - low, mu);
             let at = Pair {
                 value,
-                positive: mu / headroom,
-                negative: mu / legroom,
-                dual: high - headroom,
+                positive: mu / upper_slack,
+                negative: mu / lower_slack,
+                dual: high - upper_slack,
             };
-            Entry { at, headroom, legroom, ..Entry::default() }
+            Entry { at, upper_slack, lower_slack, ..Entry::default() }
         };
         Self { map, entries: terms.map(entry).collect() }
     }
@@ -75,8 +75,8 @@ impl<M: LinearMap> Intervals<M> {
     /// Computes the curvatures, without adding them to a Hessian.
     pub fn linearise(&mut self) {
         for entry in &mut self.entries {
-            entry.curvature =
-                1.0 / (entry.at.positive / entry.headroom + entry.at.negative / entry.legroom);
+            entry.curvature = 1.0
+                / (entry.at.positive / entry.upper_slack + entry.at.negative / entry.lower_slack);
         }
     }
 }
@@ -94,10 +94,12 @@ impl<M: LinearMap> Barrier for Intervals<M> {
 
     fn gradient(&mut self, target: Target) -> Array1<f64> {
         let duals = self.entries.iter_mut().map(|entry| {
-            let bend = target.correction * entry.change.dual;
+            let second_order = target.correction * entry.change.dual;
             entry.drift = [
-                (target.mu + entry.change.positive * bend) / entry.headroom - entry.at.positive,
-                (target.mu - entry.change.negative * bend) / entry.legroom - entry.at.negative,
+                (target.mu + entry.change.positive * second_order) / entry.upper_slack
+                    - entry.at.positive,
+                (target.mu - entry.change.negative * second_order) / entry.lower_slack
+                    - entry.at.negative,
             ];
             entry.at.dual + entry.dual_change(0.0)
         });
@@ -109,7 +111,7 @@ impl<M: LinearMap> Barrier for Intervals<M> {
         let (mut primal, mut dual) = (0.0_f64, 0.0_f64);
         for (entry, &value) in self.entries.iter_mut().zip(&self.map.forward(change)) {
             let step = entry.dual_change(value);
-            let (up, down) = (step / entry.headroom, -step / entry.legroom);
+            let (up, down) = (step / entry.upper_slack, -step / entry.lower_slack);
             let positive = entry.drift[0] + entry.at.positive * up;
             let negative = entry.drift[1] + entry.at.negative * down;
             entry.change = Pair { value, positive, negative, dual: step };
@@ -120,21 +122,21 @@ impl<M: LinearMap> Barrier for Intervals<M> {
     }
 
     fn complementarity(&self, Lengths { primal, dual }: Lengths) -> f64 {
-        let products = |Entry { at, change, headroom, legroom, .. }: &Entry| {
-            (at.positive + primal * change.positive) * (headroom - dual * change.dual)
-                + (at.negative + primal * change.negative) * (legroom + dual * change.dual)
+        let products = |Entry { at, change, upper_slack, lower_slack, .. }: &Entry| {
+            (at.positive + primal * change.positive) * (upper_slack - dual * change.dual)
+                + (at.negative + primal * change.negative) * (lower_slack + dual * change.dual)
         };
         self.entries.iter().map(products).sum()
     }
 
     fn advance(&mut self, Lengths { primal, dual }: Lengths) {
-        for Entry { at, change, headroom, legroom, .. } in &mut self.entries {
+        for Entry { at, change, upper_slack, lower_slack, .. } in &mut self.entries {
             at.value += primal * change.value;
             at.positive += primal * change.positive;
             at.negative += primal * change.negative;
             at.dual += dual * change.dual;
-            *headroom -= dual * change.dual;
-            *legroom += dual * change.dual;
+            *upper_slack -= dual * change.dual;
+            *lower_slack += dual * change.dual;
         }
     }
 }

@@ -15,38 +15,42 @@ use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
 use self::maps::{Residuals, Selection};
 use crate::linalg::Cholesky;
-use crate::objective::loss::Loss;
 use crate::objective::penalty::Structured;
 use crate::objective::penalty::entrywise::soft_threshold;
 use crate::objective::problem::{Dual, Primal, Problem, Solution, Stop};
 use crate::runtime::error::{Error, Result, reserve};
 
+/// Several times the usual number. A run this long has stalled.
 const MAX_ITERATIONS: usize = 100;
 /// Once the complementarity is this far below the gap, only rounding is left to fight.
 const EXHAUSTED: f64 = 1e-7;
-const STILL: Lengths = Lengths { primal: 0.0, dual: 0.0 };
+/// Shares of itself that are added to the Hessian's diagonal, in turn, until it can be factorised.
+const REGULARISATIONS: [f64; 4] = [0.0, 1e-14, 1e-12, 1e-10];
+/// A step goes this share of the way to the boundary, and up to 0.99 after a long predictor step.
+/// Longer steps save iterations, but risk leaving the central path.
+const STEP_FRACTION: f64 = 0.9;
+const NO_STEP: Lengths = Lengths { primal: 0.0, dual: 0.0 };
 
 /// Returns the better of `start` and what the method reaches from it.
 pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
     reserve(4.0 * (problem.dim().1 as f64).powi(2), "the interior-point method", "raise tol")?;
-    let mut best = Solution { iterations: 0, ..start.clone() };
+    let mut best = Solution::new(start.primal.clone(), start.dual.clone(), 0);
     best.primal.penalty = problem.penalty.value(&start.primal.coef)?;
     let mut gap = problem.gap(&best.primal, &best.dual);
-    let mut objective =
-        gap.robust_objective.max(problem.loss.value(1e-9 * problem.response.spread));
+    let mut objective = gap.robust_objective.max(problem.smallest_objective());
     let mut iterate = Iterate::new(problem, &start.primal, objective)?;
     let last = stop.max_iter.min(MAX_ITERATIONS);
     for iteration in 1..=last {
         stop.control.check()?;
         // A failed step has run out of digits; the point before it still stands.
         let failed = iterate.step().is_err();
-        let left = iterate.complementarity(STILL);
+        let complementarity = iterate.complementarity(NO_STEP);
         best.iterations = iteration;
-        if failed || iteration == last || left <= 2.0 * stop.tol * objective {
+        if failed || iteration == last || complementarity <= 2.0 * stop.tol * objective {
             let (primal, dual) = iterate.candidate(true)?;
             gap = problem.improve(&mut best, primal, dual);
             objective = gap.robust_objective;
-            if failed || gap.relative <= stop.tol || left <= EXHAUSTED * gap.robust {
+            if failed || gap.relative <= stop.tol || complementarity <= EXHAUSTED * gap.robust {
                 break;
             }
         }
@@ -77,8 +81,9 @@ impl<'a> Iterate<'a> {
         let Problem { penalty, response, .. } = problem;
         let unknowns = concatenate![Axis(0), start.coef, start.unpenalised];
         let (observations, size) = problem.dim();
-        let mu = objective
-            / (size + if problem.loss == Loss::Squared { 0 } else { observations }) as f64;
+        let level = problem.loss.quantile();
+        assert!(level.is_some() || problem.loss.is_quadratic(), "this loss has no barrier");
+        let mu = objective / (size + level.map_or(0, |_| observations)) as f64;
 
         let mut smooth = Array2::zeros((size, size));
         smooth.diag_mut().slice_mut(s![..start.coef.len()]).fill(penalty.entrywise.ridge);
@@ -86,8 +91,8 @@ impl<'a> Iterate<'a> {
         // A matrix norm ties a faint column's coefficient to the others, and so to their scale.
         let floor = if penalty.norms.is_empty() { 0.0 } else { curvatures.mean().unwrap_or(0.0) };
         curvatures.mapv_inplace(|square| square.max(floor).max(f64::MIN_POSITIVE.sqrt()));
-        let rows = match problem.loss {
-            Loss::Check(level) => {
+        let rows = match level {
+            Some(level) => {
                 curvatures /= objective;
                 let terms = start
                     .residuals
@@ -96,7 +101,7 @@ impl<'a> Iterate<'a> {
                     .map(|(&r, w)| (r, w * (level - 1.0), w * level));
                 Some(Intervals::new(Residuals(problem), terms, mu))
             }
-            Loss::Squared => {
+            None => {
                 problem.add_column_gram(&mut smooth, &response.weights);
                 None
             }
@@ -143,28 +148,29 @@ impl<'a> Iterate<'a> {
         self.barriers().try_for_each(|barrier| barrier.add_hessian(&mut hessian))?;
         let factor = factorise(hessian)?;
 
-        let now = self.complementarity(STILL);
-        let (_, reach) = self.direction(&factor, Target { mu: 0.0, correction: 0.0 }, 1.0)?;
-        let centring = (self.complementarity(reach) / now).clamp(0.0, 1.0).powi(3);
+        // The predictor aims for the optimum. How far it gets sets the corrector's target.
+        let now = self.complementarity(NO_STEP);
+        let (_, longest) = self.direction(&factor, Target { mu: 0.0, correction: 0.0 }, 1.0)?;
+        let centring = (self.complementarity(longest) / now).clamp(0.0, 1.0).powi(3);
         let degree: usize = self.barriers().map(|barrier| barrier.degree()).sum();
-        // After a short predictor step, the whole of its curvature is far more than will be met.
-        let correction = (4.0 * reach.primal.min(reach.dual)).min(1.0);
+        // After a short predictor step, its full second-order term would overcorrect.
+        let correction = (4.0 * longest.primal.min(longest.dual)).min(1.0);
         let target = Target { mu: centring * now / degree as f64, correction };
-        let caution = 0.9 + 0.09 * reach.primal.min(reach.dual);
-        let (change, lengths) = self.direction(&factor, target, caution)?;
+        let step_fraction = STEP_FRACTION + 0.09 * longest.primal.min(longest.dual);
+        let (change, lengths) = self.direction(&factor, target, step_fraction)?;
 
         self.unknowns.scaled_add(lengths.primal, &change);
         self.barriers().for_each(|barrier| barrier.advance(lengths));
         Ok(())
     }
 
-    /// The Newton direction to `target`, and the lengths that go `caution` of the way to the
+    /// The Newton direction to `target`, and the lengths that go `step_fraction` of the way to the
     /// boundary.
     fn direction(
         &mut self,
         factor: &Cholesky,
         target: Target,
-        caution: f64,
+        step_fraction: f64,
     ) -> Result<(Array1<f64>, Lengths)> {
         let ridge = self.problem.penalty.entrywise.ridge;
         let mut gradient = &self.unknowns * ridge;
@@ -177,11 +183,11 @@ impl<'a> Iterate<'a> {
         if !change.sum().is_finite() {
             return Err(Error::Numerical("the Newton direction is not finite".into()));
         }
-        let whole = Lengths { primal: caution.recip(), dual: caution.recip() };
-        let reach = self
+        let whole = Lengths { primal: step_fraction.recip(), dual: step_fraction.recip() };
+        let longest = self
             .barriers()
-            .try_fold(whole, |reach, barrier| Ok(reach.min(barrier.respond(&change)?)))?;
-        let (primal, dual) = (caution * reach.primal, caution * reach.dual);
+            .try_fold(whole, |longest, barrier| Ok(longest.min(barrier.respond(&change)?)))?;
+        let (primal, dual) = (step_fraction * longest.primal, step_fraction * longest.dual);
         // Smooth terms tie the dual variables to the unknowns, so both must move together.
         let tied = self.rows.is_none() || ridge > 0.0;
         Ok((
@@ -194,9 +200,9 @@ impl<'a> Iterate<'a> {
         ))
     }
 
-    /// An interior point has no exact zeros. To `sharpen` it is to take one short proximal step,
-    /// which gives them, and the rank.
-    fn candidate(&self, sharpen: bool) -> Result<(Primal, Dual)> {
+    /// An interior point has no exact zeros. With `threshold`, one short proximal step gives them,
+    /// and the rank.
+    fn candidate(&self, threshold: bool) -> Result<(Primal, Dual)> {
         let Problem { penalty, response, .. } = self.problem;
         let (coef, unpenalised) = self.problem.split(&self.unknowns);
         let lasso_duals = self.problem.split(&self.lasso.map.adjoint(&self.lasso.duals())).0;
@@ -222,24 +228,69 @@ impl<'a> Iterate<'a> {
             .iter()
             .zip(&multipliers)
             .map(|(term, m)| term.prox(&(m * step + term.lift(&coef)), step));
-        let sharp = penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?);
-        let primal = self
-            .problem
-            .primal(if sharpen { sharp } else { Structured { coef, rank: None } }, unpenalised)?;
+        let thresholded = penalty.merge(&sparse, &shrunk.collect::<Result<Vec<_>>>()?);
+        let primal = self.problem.primal(
+            if threshold { thresholded } else { Structured { coef, rank: None } },
+            unpenalised,
+        )?;
         let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
         Ok((primal, dual))
     }
 }
 
-/// Factorises the Hessian, stiffening its diagonal as little as rounding allows.
+/// Factorises the Hessian, raising its diagonal as little as rounding allows.
 fn factorise(hessian: Array2<f64>) -> Result<Cholesky> {
-    let stiffened = |share: f64| {
+    let regularised = |share: f64| {
         let mut hessian = hessian.clone();
         hessian.diag_mut().mapv_inplace(|entry| entry * (1.0 + share));
         Cholesky::new(hessian)
     };
-    [0.0, 1e-14, 1e-12, 1e-10]
+    REGULARISATIONS
         .into_iter()
-        .find_map(stiffened)
+        .find_map(regularised)
         .ok_or(Error::Numerical("the Hessian is singular".into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{
+        Example, assert_close, assert_optimal, objective, stop, unknowns,
+    };
+    use crate::runtime::control::Control;
+
+    fn solved(problem: Problem) -> Solution {
+        solve(problem, &problem.origin(), stop(1e-8, &Control::default())).unwrap()
+    }
+
+    #[test]
+    fn it_reaches_the_best_vertex_with_exact_zeros() {
+        let example = Example::new(10, &[3]);
+        let penalty = example.penalty(0.0, 0.15, 0.0);
+        let problem = example.problem(Loss::Check(0.3), &penalty);
+        let solution = solved(problem);
+        assert!((objective(&problem, &solution) - example.best_vertex(0.3, 0.15)).abs() < 1e-8);
+        assert!(solution.primal.coef.iter().any(|&coef| coef == 0.0));
+    }
+
+    #[test]
+    fn it_reaches_the_ridge_solution() {
+        let example = Example::new(20, &[4]);
+        let penalty = example.penalty(0.0, 0.0, 0.3);
+        let solution = solved(example.problem(Loss::Squared, &penalty));
+        assert_close(&unknowns(&solution.primal), &example.ridge(0.3), 1e-12);
+    }
+
+    #[test]
+    fn its_cones_close_the_gap_of_a_nuclear_norm() {
+        for shape in [&[2, 3][..], &[2, 2, 2]] {
+            let example = Example::new(25, shape);
+            let penalty = example.penalty(0.15, 0.02, 0.0);
+            let problem = example.problem(Loss::Check(0.6), &penalty);
+            let solution = solved(problem);
+            assert_optimal(&problem, &solution, 1e-7);
+            assert!(solution.iterations < 30);
+        }
+    }
 }

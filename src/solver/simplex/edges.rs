@@ -7,28 +7,29 @@ use crate::linalg::{self};
 
 /// A constraint that holds at a vertex: a row is interpolated, or a column's coefficient is held.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pin {
+pub enum Constraint {
     Row(usize),
     Column(usize),
 }
 
-/// One edge for each pin. Along it that pin alone gives way, and its fitted value or its
-/// coefficient rises by one.
+/// One edge for each active constraint. Along it that constraint alone is released, and its
+/// fitted value or its coefficient rises by one.
 pub struct Edges {
-    pub pins: Vec<Pin>,
-    /// The columns that are not pinned. There are as many as there are pinned rows.
+    pub active: Vec<Constraint>,
+    /// The columns that are not held. There are as many as there are interpolated rows.
     pub basic: Vec<usize>,
     /// For each edge, the change in the basic coefficients, with room for more of them.
     directions: Vec<f64>,
     stride: usize,
-    /// For each edge, the objective's slope without its own pin's term, and its squared length.
+    /// For each edge, the objective's slope without its own constraint's term, and its squared
+    /// length.
     pub slopes: Vec<f64>,
     pub lengths: Vec<f64>,
 }
 
 impl Edges {
     /// The edges at which the `basic` columns interpolate `rows`, or `None` if they cannot.
-    /// `columns` holds the design's columns as rows. The row pins come first.
+    /// `columns` holds the design's columns as rows. The rows' constraints come first.
     pub fn new(columns: &Array2<f64>, basic: Vec<usize>, rows: &[usize]) -> Option<Self> {
         let (width, observations) = columns.dim();
         let mut is_basic = vec![false; width];
@@ -50,10 +51,13 @@ impl Edges {
         {
             target[..basic.len()].copy_from_slice(flat(&source));
         }
-        let pins =
-            rows.iter().map(|&i| Pin::Row(i)).chain(held.into_iter().map(Pin::Column)).collect();
+        let active = rows
+            .iter()
+            .map(|&i| Constraint::Row(i))
+            .chain(held.into_iter().map(Constraint::Column))
+            .collect();
         Some(Self {
-            pins,
+            active,
             basic,
             directions,
             stride,
@@ -69,9 +73,11 @@ impl Edges {
 
     /// The interpolated rows.
     pub fn rows(&self) -> Vec<usize> {
-        self.pins
+        self.active
             .iter()
-            .filter_map(|&pin| if let Pin::Row(i) = pin { Some(i) } else { None })
+            .filter_map(
+                |&constraint| if let Constraint::Row(i) = constraint { Some(i) } else { None },
+            )
             .collect()
     }
 
@@ -80,16 +86,22 @@ impl Edges {
         sweep(self, gradient, None);
     }
 
-    /// Releases the pin of `edge` and puts `blocker` in its place, then prices the new edges.
-    /// `normal` is the blocker's own gradient in each column.
-    pub fn exchange(&mut self, edge: usize, blocker: Pin, normal: &[f64], gradient: &[f64]) {
-        if let Pin::Column(j) = self.pins[edge] {
+    /// Replaces the constraint of `edge` by `blocking`, then prices the new edges.
+    /// `normal` is the blocking constraint's gradient in each column.
+    pub fn exchange(
+        &mut self,
+        edge: usize,
+        blocking: Constraint,
+        normal: &[f64],
+        gradient: &[f64],
+    ) {
+        if let Constraint::Column(j) = self.active[edge] {
             let position = self.basic.len();
             self.directions.chunks_mut(self.stride).for_each(|direction| direction[position] = 0.0);
             self.directions[edge * self.stride + position] = 1.0;
             self.basic.push(j);
         }
-        self.pins[edge] = blocker;
+        self.active[edge] = blocking;
         sweep(self, gradient, Some((edge, normal)));
     }
 }
@@ -103,7 +115,7 @@ fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>)
         let basic_normal = gather(&edges.basic, normal);
         let rate = dot(edges.direction(edge), &basic_normal);
         let direction: Vec<f64> = edges.direction(edge).iter().map(|entry| entry / rate).collect();
-        let leaving = edges.basic.iter().position(|&j| edges.pins[edge] == Pin::Column(j));
+        let leaving = edges.basic.iter().position(|&j| edges.active[edge] == Constraint::Column(j));
         (edge, normal, basic_normal, direction, leaving)
     });
     if let Some((.., Some(position))) = pivot {
@@ -113,7 +125,8 @@ fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>)
 
     for (index, direction) in edges.directions.chunks_mut(edges.stride).enumerate() {
         let direction = &mut direction[..size];
-        let own = |v: &[f64]| if let Pin::Column(j) = edges.pins[index] { v[j] } else { 0.0 };
+        let own =
+            |v: &[f64]| if let Constraint::Column(j) = edges.active[index] { v[j] } else { 0.0 };
         if let Some((edge, normal, basic_normal, new, leaving)) = &pivot {
             if index == *edge {
                 direction.copy_from_slice(new);
@@ -130,7 +143,7 @@ fn sweep(edges: &mut Edges, gradient: &[f64], exchange: Option<(usize, &[f64])>)
         }
         let direction = &direction[..basic_gradient.len()];
         edges.slopes[index] = dot(direction, &basic_gradient) + own(gradient);
-        edges.lengths[index] =
-            dot(direction, direction) + f64::from(matches!(edges.pins[index], Pin::Column(_)));
+        edges.lengths[index] = dot(direction, direction)
+            + f64::from(matches!(edges.active[index], Constraint::Column(_)));
     }
 }

@@ -22,20 +22,31 @@ use crate::runtime::error::{Result, reserve};
 const JITTERS: [f64; 3] = [1e-8, 1e-11, 1e-14];
 /// A relative gap that only rounding explains.
 pub const EXACT: f64 = 1e-10;
+/// A residual below this many spreads is interpolated.
+const INTERPOLATED: f64 = 1e-11;
+/// A coefficient that moves the fit by less than this many spreads is zero.
+const ZERO: f64 = 1e-13;
+/// A column joins once its gradient exceeds its penalty by this share of its length.
+const DUAL_TOL: f64 = 1e-12;
+/// Room for new columns in each round. More make a step dearer, and save products with the design.
+const FEWEST_NEW_COLUMNS: usize = 50;
+/// Steps before the basis is inverted afresh. More save inversions, and gather rounding.
+const FEWEST_STEPS: usize = 200;
 
 /// Every coordinate must have a positive lasso weight; the free ones belong in the basis.
-pub fn solve(problem: Problem, level: f64, start: &Solution, stop: Stop) -> Result<Solution> {
+pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
+    let level = problem.loss.quantile().expect("only a linear programme takes this route");
     let response = problem.response;
-    let mut search = Search::new(problem, level, start);
+    let mut generation = ColumnGeneration::new(problem, level, start);
     let mut random = Pcg64::seed_from_u64(0);
     let noise = Array1::from_shape_simple_fn(response.y.len(), || random.random_range(-1.0..1.0));
     let mut best = problem.origin();
     for jitter in JITTERS {
         let y = &noise * (jitter * response.spread) + &response.y;
-        let (coef, unpenalised, slopes) = search.run(&y, stop)?;
+        let (coef, unpenalised, slopes) = generation.run(&y, stop)?;
         let primal = problem.primal(Structured { coef, rank: None }, unpenalised)?;
         let dual = problem.dual(slopes, Vec::new(), &primal)?;
-        let found = Solution { primal, dual, iterations: search.steps };
+        let found = Solution::new(primal, dual, generation.steps);
         let gap = |solution: &Solution| problem.gap(&solution.primal, &solution.dual).robust;
         if jitter == JITTERS[0] || gap(&found) < gap(&best) {
             best = found;
@@ -48,7 +59,7 @@ pub fn solve(problem: Problem, level: f64, start: &Solution, stop: Stop) -> Resu
 }
 
 /// The current point, in terms of all the columns: the unpenalised ones, then the coordinates.
-struct Search<'a> {
+struct ColumnGeneration<'a> {
     problem: Problem<'a>,
     level: f64,
     /// The weighted length of each column.
@@ -61,7 +72,7 @@ struct Search<'a> {
     steps: usize,
 }
 
-impl<'a> Search<'a> {
+impl<'a> ColumnGeneration<'a> {
     fn new(problem: Problem<'a>, level: f64, start: &Solution) -> Self {
         let (free, primal) = (problem.basis.len(), &start.primal);
         let lengths = problem.design.column_squares(&problem.response.weights).sqrt();
@@ -71,7 +82,7 @@ impl<'a> Search<'a> {
         let mut basic: Vec<usize> =
             (0..coef.len()).filter(|&j| j < free || coef[j] != 0.0).collect();
         let interpolated =
-            |&i: &usize| primal.residuals[i].abs() <= 1e-11 * problem.response.spread;
+            |&i: &usize| primal.residuals[i].abs() <= INTERPOLATED * problem.response.spread;
         let mut rows: Vec<usize> = (0..primal.residuals.len()).filter(interpolated).collect();
         if rows.len() != basic.len() {
             (basic, rows) = (Vec::new(), Vec::new());
@@ -99,7 +110,7 @@ impl<'a> Search<'a> {
             (0..used.len()).partition(|&j| used[j]);
         let worth = |j: usize| self.gradient[j - free].abs() / l1[j - free];
         others.retain(|&j| worth(j) > 0.0 && self.lengths[j] > 0.0);
-        let room = 50 + working.len() / 2;
+        let room = FEWEST_NEW_COLUMNS + working.len() / 2;
         if others.len() > room {
             others.select_nth_unstable_by(room, |&a, &b| worth(b).total_cmp(&worth(a)));
             others.truncate(room);
@@ -148,28 +159,29 @@ impl<'a> Search<'a> {
                 &self.rows,
             );
             // Starting afresh now and then sheds the rounding that exchanges gather.
-            let budget = stop.after(self.steps).max_iter.min(200 + 2 * working.len());
+            let budget = stop.after(self.steps).max_iter.min(FEWEST_STEPS + 2 * working.len());
             let steps = vertex.descend(Stop { max_iter: budget, ..stop })?;
             self.steps += steps;
             self.basic = vertex.edges.basic.iter().map(|&k| working[k]).collect();
             self.rows = vertex.edges.rows();
-            let spread_out = |coef: Array1<f64>| {
+            let scatter = |coef: Array1<f64>| {
                 let mut all = Array1::zeros(self.lengths.len());
                 working.iter().zip(coef / &lengths).for_each(|(&j, value)| all[j] = value);
                 all
             };
-            self.coef = spread_out(vertex.coef.clone());
+            self.coef = scatter(vertex.coef.clone());
 
             let duals = vertex.duals();
             self.gradient = design.adjoint(&duals);
-            let wanted = |j: usize| self.gradient[j].abs() > l1[j] + 1e-12 * self.lengths[free + j];
+            let wanted =
+                |j: usize| self.gradient[j].abs() > l1[j] + DUAL_TOL * self.lengths[free + j];
             let complete =
                 (0..l1.len()).all(|j| !wanted(j) || working.binary_search(&(free + j)).is_ok());
             idle_rounds = if steps == 0 { idle_rounds + 1 } else { 0 };
             if (complete && steps < budget) || idle_rounds > 2 || self.steps >= stop.max_iter {
                 // With ties a basic coefficient can be zero but for rounding.
-                let noise = 1e-13 * response.spread;
-                let exact = spread_out(
+                let noise = ZERO * response.spread;
+                let exact = scatter(
                     vertex
                         .interpolating(&response.y)
                         .mapv(|coef| if coef.abs() > noise { coef } else { 0.0 }),
@@ -181,5 +193,51 @@ impl<'a> Search<'a> {
                 ));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::problem::Response;
+    use crate::objective::testing::{Example, assert_optimal, objective, stop};
+    use crate::runtime::control::Control;
+
+    fn solved(problem: Problem, start: &Solution) -> Solution {
+        solve(problem, start, stop(EXACT, &Control::default())).unwrap()
+    }
+
+    #[test]
+    fn it_finds_the_best_vertex() {
+        let example = Example::new(10, &[3]);
+        for (level, l1) in [(0.5, 1e-3), (0.2, 0.05), (0.9, 0.02), (0.5, 5.0)] {
+            let penalty = example.penalty(0.0, l1, 0.0);
+            let problem = example.problem(Loss::Check(level), &penalty);
+            let found = objective(&problem, &solved(problem, &problem.origin()));
+            assert!((found - example.best_vertex(level, l1)).abs() < 1e-13);
+        }
+    }
+
+    #[test]
+    fn ties_do_not_stop_it() {
+        let mut example = Example::new(12, &[2]);
+        example.x.mapv_inplace(f64::round);
+        example.design = crate::objective::design::Design::Dense(example.x.clone());
+        example.response = Response::new(example.response.y.round(), example.response.weights);
+        let penalty = example.penalty(0.0, 0.01, 0.0);
+        let problem = example.problem(Loss::Check(0.5), &penalty);
+        let found = objective(&problem, &solved(problem, &problem.origin()));
+        assert!((found - example.best_vertex(0.5, 0.01)).abs() < 1e-13);
+    }
+
+    #[test]
+    fn columns_join_the_working_set_and_the_optimum_needs_no_more_steps() {
+        let example = Example::new(30, &[300]);
+        let penalty = example.penalty(0.0, 0.05, 0.0);
+        let problem = example.problem(Loss::Check(0.4), &penalty);
+        let first = solved(problem, &problem.origin());
+        assert_optimal(&problem, &first, EXACT);
+        assert!(first.iterations > 10 && solved(problem, &first).iterations == 0);
     }
 }

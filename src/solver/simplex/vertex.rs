@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::edges::{Edges, Pin};
+use super::edges::{Constraint, Edges};
 use crate::linalg::product;
 use crate::linalg::vector::{add_scaled, flat, flat_mut};
 use crate::objective::problem::Stop;
@@ -12,6 +12,8 @@ use crate::runtime::error::Result;
 const FLAT: f64 = 1e-12;
 /// A constraint that moves less than this, for an edge of unit length, is no safe pivot.
 const SMALLEST_PIVOT: f64 = 1e-10;
+/// A basis whose inverse has a larger entry is singular but for rounding.
+const LARGEST_INVERSE: f64 = 1e11;
 
 /// `minimise Σ weights_i ρ(y_i − Σ_j coef_j columns_ji) + Σ l1_j |coef_j|`.
 pub struct Programme<'a> {
@@ -23,7 +25,7 @@ pub struct Programme<'a> {
     pub level: f64,
 }
 
-/// A point with the constraints that hold there. It is a vertex once every pinned column is
+/// A point with the constraints that hold there. It is a vertex once every held column is
 /// penalised and held at zero; before that, a column can be held anywhere.
 pub struct Vertex<'a> {
     programme: &'a Programme<'a>,
@@ -34,16 +36,16 @@ pub struct Vertex<'a> {
     duals: Array1<f64>,
     /// The side of zero on which each basic coefficient lies, and zero for the others.
     signs: Array1<f64>,
-    /// The objective's gradient, without the terms of the pins.
+    /// The objective's gradient, without the terms of the active constraints.
     gradient: Array1<f64>,
 }
 
-/// A kink that lies `distance` along an edge and raises the objective's slope by `rise`.
+/// A breakpoint that lies `distance` along an edge and raises the objective's slope by `rise`.
 #[derive(Clone, Copy)]
-struct Kink {
+struct Breakpoint {
     distance: f64,
     rise: f64,
-    pin: Pin,
+    constraint: Constraint,
 }
 
 impl<'a> Vertex<'a> {
@@ -57,7 +59,8 @@ impl<'a> Vertex<'a> {
     ) -> Self {
         let Programme { columns, l1, y, weights, level } = programme;
         let trusted = |edges: &Edges| {
-            (0..rows.len()).all(|edge| edges.direction(edge).iter().all(|entry| entry.abs() < 1e11))
+            (0..rows.len())
+                .all(|edge| edges.direction(edge).iter().all(|entry| entry.abs() < LARGEST_INVERSE))
         };
         let edges = Edges::new(columns, basic, rows)
             .filter(trusted)
@@ -91,8 +94,8 @@ impl<'a> Vertex<'a> {
         // The second round corrects the rounding of the first.
         for _ in 0..2 {
             let misfit = y.select(Axis(0), &rows) - product(block.t(), &coef);
-            let edges =
-                (0..coef.len()).filter(|&edge| matches!(self.edges.pins[edge], Pin::Row(_)));
+            let edges = (0..coef.len())
+                .filter(|&edge| matches!(self.edges.active[edge], Constraint::Row(_)));
             let mut change = vec![0.0; rows.len()];
             edges.zip(misfit).for_each(|(edge, misfit)| {
                 add_scaled(&mut change, misfit, self.edges.direction(edge))
@@ -105,8 +108,8 @@ impl<'a> Vertex<'a> {
     /// The dual variable `u`, which is feasible for these columns once no edge descends.
     pub fn duals(&self) -> Array1<f64> {
         let mut duals = self.duals.clone();
-        for (&pin, &slope) in self.edges.pins.iter().zip(&self.edges.slopes) {
-            if let Pin::Row(i) = pin {
+        for (&constraint, &slope) in self.edges.active.iter().zip(&self.edges.slopes) {
+            if let Constraint::Row(i) = constraint {
                 duals[i] = slope;
             }
         }
@@ -127,15 +130,17 @@ impl<'a> Vertex<'a> {
     }
 
     /// The edge to follow, the way to go along it, and the objective's slope that way.
-    /// A column that is not held at a kink goes first, even if its edge is flat.
+    /// A column that is not held at a breakpoint goes first, even if its edge is flat.
     fn steepest(&self) -> Option<(usize, f64, f64)> {
         let Programme { l1, weights, level, .. } = self.programme;
-        let candidates = self.edges.pins.iter().enumerate().filter_map(|(edge, &pin)| {
-            // The range of the pin's own slope.
-            let (low, high) = match pin {
-                Pin::Row(i) => (-level * weights[i], (1.0 - level) * weights[i]),
-                Pin::Column(j) if self.coef[j] == 0.0 => (-l1[j], l1[j]),
-                Pin::Column(j) => (l1[j] * self.coef[j].signum(), l1[j] * self.coef[j].signum()),
+        let candidates = self.edges.active.iter().enumerate().filter_map(|(edge, &constraint)| {
+            // The range of the constraint's own slope.
+            let (low, high) = match constraint {
+                Constraint::Row(i) => (-level * weights[i], (1.0 - level) * weights[i]),
+                Constraint::Column(j) if self.coef[j] == 0.0 => (-l1[j], l1[j]),
+                Constraint::Column(j) => {
+                    (l1[j] * self.coef[j].signum(), l1[j] * self.coef[j].signum())
+                }
             };
             let (forwards, backwards) =
                 (self.edges.slopes[edge] + high, -self.edges.slopes[edge] - low);
@@ -150,10 +155,10 @@ impl<'a> Vertex<'a> {
             .map(|(_, choice)| choice)
     }
 
-    /// Goes to the lowest point along an edge. Returns false if rounding leaves it no kink to stop
-    /// at.
+    /// Goes to the lowest point along an edge. Returns false if rounding leaves it no breakpoint to
+    /// stop at.
     fn step(&mut self, edge: usize, sign: f64, slope: f64) -> bool {
-        let released = self.edges.pins[edge];
+        let released = self.edges.active[edge];
         let mut change: Vec<(usize, f64)> = self
             .edges
             .basic
@@ -161,81 +166,81 @@ impl<'a> Vertex<'a> {
             .zip(self.edges.direction(edge))
             .map(|(&j, entry)| (j, sign * entry))
             .collect();
-        if let Pin::Column(j) = released {
+        if let Constraint::Column(j) = released {
             change.push((j, sign));
             self.set_sign(j, if self.coef[j] == 0.0 { sign } else { self.coef[j].signum() });
         }
         let fitted_change = combine(&self.programme.columns, &change);
         let smallest = SMALLEST_PIVOT * self.edges.lengths[edge].sqrt();
-        let mut kinks = self.kinks(&change, &fitted_change, smallest, -slope);
-        let Some(passed) = passed_kinks(&mut kinks, -slope) else {
+        let mut breakpoints = self.breakpoints(&change, &fitted_change, smallest, -slope);
+        let Some(passed) = passed_breakpoints(&mut breakpoints, -slope) else {
             return false;
         };
 
-        let Kink { distance, pin: blocker, .. } = kinks[passed];
+        let Breakpoint { distance, constraint: blocking, .. } = breakpoints[passed];
         change.iter().for_each(|&(j, change)| self.coef[j] += distance * change);
         self.residuals.scaled_add(-distance, &fitted_change);
         let Programme { columns, weights, level, .. } = self.programme;
-        for kink in &kinks[..passed] {
-            match kink.pin {
-                Pin::Row(i) => {
+        for breakpoint in &breakpoints[..passed] {
+            match breakpoint.constraint {
+                Constraint::Row(i) => {
                     self.set_dual(i, weights[i] * (level - f64::from(self.duals[i] > 0.0)))
                 }
-                Pin::Column(j) => self.set_sign(j, -self.signs[j]),
+                Constraint::Column(j) => self.set_sign(j, -self.signs[j]),
             }
         }
-        if let Pin::Row(i) = released {
+        if let Constraint::Row(i) = released {
             self.set_dual(i, weights[i] * (level - f64::from(sign > 0.0)));
         }
-        let normal = match blocker {
-            Pin::Row(i) => {
+        let normal = match blocking {
+            Constraint::Row(i) => {
                 self.set_dual(i, 0.0);
                 self.residuals[i] = 0.0;
                 columns.column(i).to_vec()
             }
-            Pin::Column(j) => {
+            Constraint::Column(j) => {
                 self.set_sign(j, 0.0);
                 self.coef[j] = 0.0;
                 (0..self.coef.len()).map(|k| f64::from(k == j)).collect()
             }
         };
-        self.edges.exchange(edge, blocker, &normal, flat(&self.gradient));
+        self.edges.exchange(edge, blocking, &normal, flat(&self.gradient));
         true
     }
 
     /// The nearest of the residuals and penalised coefficients that are heading for zero: enough to
     /// raise the slope by `needed`, or else all of them.
-    fn kinks(
+    fn breakpoints(
         &self,
         change: &[(usize, f64)],
         fitted_change: &Array1<f64>,
         smallest: f64,
         needed: f64,
-    ) -> Vec<Kink> {
+    ) -> Vec<Breakpoint> {
         let Programme { l1, weights, .. } = self.programme;
         let (distances, mut reach) =
             row_distances(flat(&self.residuals), flat(fitted_change), flat(&self.duals), smallest);
         loop {
             let rows = distances.iter().enumerate().filter(|&(_, &distance)| distance <= reach);
-            let mut kinks = Vec::with_capacity(128);
-            kinks.extend(rows.map(|(i, &distance)| Kink {
+            let mut breakpoints = Vec::with_capacity(128);
+            breakpoints.extend(rows.map(|(i, &distance)| Breakpoint {
                 distance,
                 rise: weights[i] * fitted_change[i].abs(),
-                pin: Pin::Row(i),
+                constraint: Constraint::Row(i),
             }));
             for &(j, speed) in change {
                 let distance = (-self.coef[j] / speed).max(0.0);
                 if distance <= reach && l1[j] > 0.0 && -speed * self.signs[j] > smallest {
-                    kinks.push(Kink {
+                    breakpoints.push(Breakpoint {
                         distance,
                         rise: 2.0 * l1[j] * speed.abs(),
-                        pin: Pin::Column(j),
+                        constraint: Constraint::Column(j),
                     });
                 }
             }
-            let rise: f64 = kinks.iter().map(|kink| kink.rise).sum();
-            if (rise >= needed && !kinks.is_empty()) || reach == f64::MAX {
-                return kinks;
+            let rise: f64 = breakpoints.iter().map(|breakpoint| breakpoint.rise).sum();
+            if (rise >= needed && !breakpoints.is_empty()) || reach == f64::MAX {
+                return breakpoints;
             }
             let farther = reach * (2.0 * needed / rise).max(4.0);
             reach = if farther > reach { farther.min(f64::MAX) } else { f64::MAX };
@@ -296,22 +301,24 @@ fn combine(columns: &Array2<f64>, factors: &[(usize, f64)]) -> Array1<f64> {
     total
 }
 
-/// Finds the kink at which the slope has risen by `needed`, and moves the nearer ones before it.
-fn passed_kinks(kinks: &mut [Kink], mut needed: f64) -> Option<usize> {
-    // Most steps pass few kinks, so the nearest are sorted first, in batches that grow.
+/// Finds the breakpoint at which the slope has risen by `needed`, and puts the nearer ones first.
+fn passed_breakpoints(breakpoints: &mut [Breakpoint], mut needed: f64) -> Option<usize> {
+    // Most steps pass few breakpoints, so the nearest are sorted first, in batches that grow.
     let (mut start, mut batch) = (0, 8);
-    while start < kinks.len() {
-        let rest = &mut kinks[start..];
+    while start < breakpoints.len() {
+        let rest = &mut breakpoints[start..];
         let count = batch.min(rest.len());
-        rest.select_nth_unstable_by_key(count - 1, |kink| kink.distance.abs().to_bits());
-        rest[..count].sort_unstable_by_key(|kink| kink.distance.abs().to_bits());
-        for (position, kink) in rest[..count].iter().enumerate() {
-            needed -= kink.rise;
+        rest.select_nth_unstable_by_key(count - 1, |breakpoint| {
+            breakpoint.distance.abs().to_bits()
+        });
+        rest[..count].sort_unstable_by_key(|breakpoint| breakpoint.distance.abs().to_bits());
+        for (position, breakpoint) in rest[..count].iter().enumerate() {
+            needed -= breakpoint.rise;
             if needed <= 0.0 {
                 return Some(start + position);
             }
         }
         (start, batch) = (start + count, 8 * batch);
     }
-    kinks.len().checked_sub(1)
+    breakpoints.len().checked_sub(1)
 }

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Ix1, Ix2, Zip};
 
-use super::copy::{Copy, RELAXATION};
+use super::block::{Block, RELAXATION};
 use super::projection::Projection;
 use super::shrinker::Shrinker;
 use crate::linalg::vector::{dot, flat, norm};
@@ -16,15 +16,15 @@ pub struct Iterate<'a> {
     /// The consensus, with `fitted = X coef + Qᵀγ`.
     coef: Array1<f64>,
     fitted: Array1<f64>,
-    rows: Copy<Ix1>,
-    entries: Copy<Ix1>,
-    norms: Vec<(Copy<Ix2>, Shrinker)>,
+    rows: Block<Ix1>,
+    entries: Block<Ix1>,
+    norms: Vec<(Block<Ix2>, Shrinker)>,
     /// The proximal points of the entrywise term and of the matrix norms.
     sparse: Array1<f64>,
     shrunk: Vec<Shrunk>,
 }
 
-/// The copies' weights: the loss's, the entrywise term's, then each matrix norm's.
+/// The blocks' weights: the loss's, the entrywise term's, then each matrix norm's.
 pub type Rhos = Vec<f64>;
 
 impl<'a> Iterate<'a> {
@@ -35,13 +35,15 @@ impl<'a> Iterate<'a> {
             problem,
             coef: primal.coef.clone(),
             fitted: problem.fitted(&primal.coef, &primal.unpenalised),
-            rows: Copy::new(rhos[0], -&dual.slopes),
-            entries: Copy::new(
+            rows: Block::new(rhos[0], -&dual.slopes),
+            entries: Block::new(
                 rhos[1],
                 problem.penalty.remainder(&dual.gradient, &dual.multipliers),
             ),
             norms: norms
-                .map(|(multiplier, &rho)| (Copy::new(rho, multiplier.clone()), Shrinker::default()))
+                .map(|(multiplier, &rho)| {
+                    (Block::new(rho, multiplier.clone()), Shrinker::default())
+                })
                 .collect(),
             sparse: primal.coef.clone(),
             shrunk: Vec::new(),
@@ -51,54 +53,56 @@ impl<'a> Iterate<'a> {
     pub fn set_rhos(&mut self, rhos: &Rhos) {
         self.rows.set_rho(rhos[0]);
         self.entries.set_rho(rhos[1]);
-        self.norms.iter_mut().zip(&rhos[2..]).for_each(|((copy, _), &rho)| copy.set_rho(rho));
+        self.norms.iter_mut().zip(&rhos[2..]).for_each(|((block, _), &rho)| block.set_rho(rho));
     }
 
     fn penalty_rho(&self) -> f64 {
-        self.norms.iter().fold(self.entries.rho, |sum, (copy, _)| sum + copy.rho)
+        self.norms.iter().fold(self.entries.rho, |sum, (block, _)| sum + block.rho)
     }
 
-    /// Moves each copy to its term's proximal point.
-    pub fn shrink(&mut self, exact: bool) -> Result<()> {
+    /// Moves each block to its term's proximal point.
+    pub fn proximal_step(&mut self, exact: bool) -> Result<()> {
         let Problem { loss, penalty, response, .. } = self.problem;
         let step = self.rows.rho.recip();
-        Zip::from(&mut self.rows.error)
-            .and(&self.rows.offset)
+        Zip::from(&mut self.rows.residual)
+            .and(&self.rows.scaled_dual)
             .and(&self.fitted)
             .and(&response.y)
-            .for_each(|error, offset, fitted, y| {
-                *error = offset + loss.prox_move(y - fitted - offset, step)
+            .for_each(|residual, scaled_dual, fitted, y| {
+                *residual = scaled_dual + loss.prox_move(y - fitted - scaled_dual, step)
             });
-        self.sparse =
-            penalty.entrywise.prox(&(&self.coef + &self.entries.offset), self.entries.rho.recip());
-        self.entries.error = &self.sparse - &self.coef;
+        self.sparse = penalty
+            .entrywise
+            .prox(&(&self.coef + &self.entries.scaled_dual), self.entries.rho.recip());
+        self.entries.residual = &self.sparse - &self.coef;
         self.shrunk.clear();
-        for (term, (copy, shrinker)) in penalty.norms.iter().zip(&mut self.norms) {
+        for (term, (block, shrinker)) in penalty.norms.iter().zip(&mut self.norms) {
             let consensus = term.lift(&self.coef);
-            let shrunk = shrinker.prox(term, &consensus, &copy.offset, copy.rho.recip(), exact)?;
-            copy.error = &shrunk.matrix - consensus;
+            let shrunk =
+                shrinker.prox(term, &consensus, &block.scaled_dual, block.rho.recip(), exact)?;
+            block.residual = &shrunk.matrix - consensus;
             self.shrunk.push(shrunk);
         }
         Ok(())
     }
 
-    /// Moves the consensus towards the copies, and updates the multipliers.
-    pub fn agree(&mut self, projection: &Projection) {
+    /// Moves the consensus towards the blocks, and updates the multipliers.
+    pub fn update_consensus(&mut self, projection: &Projection) {
         let (terms, total) = (&self.problem.penalty.norms, self.penalty_rho());
-        let mut mean_error = &self.entries.error * (self.entries.rho / total);
-        for (term, (copy, _)) in terms.iter().zip(&self.norms) {
-            mean_error.scaled_add(copy.rho / total, &term.lower(&copy.error));
+        let mut mean_residual = &self.entries.residual * (self.entries.rho / total);
+        for (term, (block, _)) in terms.iter().zip(&self.norms) {
+            mean_residual.scaled_add(block.rho / total, &term.lower(&block.residual));
         }
         let (fitted_change, coef_change) =
-            projection.project(&self.problem, &self.rows.error, &mean_error);
+            projection.project(&self.problem, &self.rows.residual, &mean_residual);
         self.fitted.scaled_add(RELAXATION, &fitted_change);
         self.coef.scaled_add(RELAXATION, &coef_change);
-        self.rows.follow(&fitted_change);
-        self.entries.follow(&coef_change);
+        self.rows.update_dual(&fitted_change);
+        self.entries.update_dual(&coef_change);
         terms
             .iter()
             .zip(&mut self.norms)
-            .for_each(|(term, (copy, _))| copy.follow(&term.lift(&coef_change)));
+            .for_each(|(term, (block, _))| block.update_dual(&term.lift(&coef_change)));
     }
 
     /// Restores in double precision the identities that single precision lets drift: the fitted
@@ -107,17 +111,17 @@ impl<'a> Iterate<'a> {
         let Problem { design, basis, response, penalty, .. } = self.problem;
         let weights = &response.weights;
         self.fitted -= &basis.remove(&self.fitted - design.forward(&self.coef), weights);
-        self.rows.offset = basis.remove(self.rows.offset.clone(), weights);
-        let multipliers: Vec<_> = self.norms.iter().map(|(copy, _)| copy.multiplier()).collect();
+        self.rows.scaled_dual = basis.remove(self.rows.scaled_dual.clone(), weights);
+        let multipliers: Vec<_> = self.norms.iter().map(|(block, _)| block.multiplier()).collect();
         let gradient = -design.adjoint(&(self.rows.multiplier() * weights));
         let defect = (penalty.remainder(&gradient, &multipliers) - self.entries.multiplier())
             / self.penalty_rho();
-        self.entries.offset += &defect;
+        self.entries.scaled_dual += &defect;
         penalty
             .norms
             .iter()
             .zip(&mut self.norms)
-            .for_each(|(term, (copy, _))| copy.offset += &term.lift(&defect));
+            .for_each(|(term, (block, _))| block.scaled_dual += &term.lift(&defect));
     }
 
     /// The fit that the proximal points suggest. Its penalty is only estimated, unless `exact`.
@@ -125,8 +129,8 @@ impl<'a> Iterate<'a> {
         let Problem { design, basis, response, penalty, .. } = self.problem;
         let Structured { coef, rank } = penalty.merge(&self.sparse, &self.shrunk);
         let explained = design.forward(&coef);
-        let unpenalised =
-            basis.coordinates(&(&self.fitted + &self.rows.error - &explained), &response.weights);
+        let unpenalised = basis
+            .coordinates(&(&self.fitted + &self.rows.residual - &explained), &response.weights);
         let residuals = &response.y - explained - basis.combine(&unpenalised);
         let penalty = if exact { penalty.value(&coef)? } else { self.estimated_penalty() };
         Ok(Primal { coef, unpenalised, rank, residuals, penalty })
@@ -138,17 +142,21 @@ impl<'a> Iterate<'a> {
             .norms
             .iter()
             .zip(&self.shrunk)
-            .map(|((copy, _), shrunk)| dot(flat(&copy.subgradient()), flat(&shrunk.matrix)));
+            .map(|((block, _), shrunk)| dot(flat(&block.subgradient()), flat(&shrunk.matrix)));
         self.problem.penalty.entrywise.value(&self.sparse) + norms.sum::<f64>()
     }
 
-    /// The copies' squared disagreement, which has the objective's units, over the objective.
-    pub fn unrest(&self) -> f64 {
+    /// The squared primal residuals times their `rho`, which have the objective's units, over the
+    /// objective.
+    pub fn relative_residual(&self) -> f64 {
         let response = self.problem.response;
-        let penalties =
-            self.norms.iter().map(|(copy, _)| copy.rho * norm(&copy.error).powi(2)).sum::<f64>();
-        let disagreement = self.rows.rho * self.rows.error.pow2().dot(&response.weights)
-            + self.entries.rho * norm(&self.entries.error).powi(2)
+        let penalties = self
+            .norms
+            .iter()
+            .map(|(block, _)| block.rho * norm(&block.residual).powi(2))
+            .sum::<f64>();
+        let disagreement = self.rows.rho * self.rows.residual.pow2().dot(&response.weights)
+            + self.entries.rho * norm(&self.entries.residual).powi(2)
             + penalties;
         disagreement / self.estimated_objective(&response.y - &self.fitted)
     }
@@ -165,14 +173,14 @@ impl<'a> Iterate<'a> {
         residuals.mapv_inplace(|residual| response.winsorised(loss, residual));
         loss.mean(&residuals, &response.weights)
             + self.estimated_penalty().max(0.0)
-            + loss.value(1e-9 * response.spread)
+            + self.problem.smallest_objective()
     }
 
     /// The terms' subgradients, as they are. They need not balance, so this is no bound, but its
     /// gap to a fit estimates that fit's own share of the true gap.
     pub fn subgradients(&self) -> Dual {
         let penalty = self.problem.penalty;
-        let multipliers: Vec<_> = self.norms.iter().map(|(copy, _)| copy.subgradient()).collect();
+        let multipliers: Vec<_> = self.norms.iter().map(|(block, _)| block.subgradient()).collect();
         Dual {
             slopes: -self.rows.subgradient(),
             gradient: -penalty.remainder(&-self.entries.subgradient(), &multipliers),
@@ -181,7 +189,7 @@ impl<'a> Iterate<'a> {
         }
     }
 
-    /// For each copy, the `rho` that balances its primal and dual movement since the last call.
+    /// For each block, the `rho` that balances its primal and dual movement since the last call.
     pub fn balanced_rhos(&mut self) -> Vec<Option<f64>> {
         let roots = self.problem.response.weights.sqrt();
         let vectors = [
@@ -191,7 +199,9 @@ impl<'a> Iterate<'a> {
         let norms = self.problem.penalty.norms.iter().zip(&mut self.norms);
         vectors
             .into_iter()
-            .chain(norms.map(|(term, (copy, _))| copy.balanced_rho(&term.lift(&self.coef), |v| v)))
+            .chain(
+                norms.map(|(term, (block, _))| block.balanced_rho(&term.lift(&self.coef), |v| v)),
+            )
             .collect()
     }
 }

@@ -1,9 +1,10 @@
-//! Over-relaxed ADMM, with one copy of the unknowns for the loss and one for each penalty term.
+//! Over-relaxed ADMM, in consensus form: one block for the loss and one for each penalty term.
 //!
 //! An iteration costs two products with the design, so this is the method for many unknowns. Its
-//! pace depends on the step sizes, which are reviewed at growing intervals.
+//! pace depends on the step sizes, which are reviewed at growing intervals. The constants here move
+//! that pace, and `python -m benches.speed` shows their effect.
 
-mod copy;
+mod block;
 mod iterate;
 mod projection;
 mod schedule;
@@ -12,16 +13,16 @@ mod shrinker;
 use self::iterate::{Iterate, Rhos};
 use self::projection::Projection;
 use self::schedule::{Schedule, review_after};
-use crate::objective::loss::Loss;
 use crate::objective::problem::{Problem, Solution, Stop};
 use crate::runtime::error::Result;
 
-/// A fit lies roughly this many times its copies' disagreement above the optimum.
-const EXCESS_PER_UNREST: f64 = 40.0;
+/// A fit lies roughly this many times its relative residual above the optimum. A larger value makes
+/// rough fits closer and slower.
+const EXCESS_PER_RESIDUAL: f64 = 40.0;
 /// The exact zeros of a rough fit may add this many tolerances to its loss.
-const SHARPENING: f64 = 3.0;
-/// No penalty's copy weighs less than this share of the heaviest.
-const LIGHTEST: f64 = 0.01;
+const THRESHOLDING_LOSS: f64 = 3.0;
+/// No penalty's `rho` is below this share of the largest, or its block would lag far behind.
+const SMALLEST_RHO: f64 = 0.01;
 /// The iteration at which a rough fit first reviews its step sizes.
 const FIRST_REVIEW: usize = 3;
 /// The fit's share of the gap, where it is not measured.
@@ -29,6 +30,12 @@ const USUAL_PRIMAL_SHARE: f64 = 0.1;
 /// The factorisation is renewed once the step sizes ask for a ridge this many times larger or
 /// smaller.
 const SHIFT_SLACK: f64 = 2.0;
+/// A penalty's first `rho`, over the loss's curvature along a typical coordinate.
+const FIRST_RHO: f64 = 0.3;
+/// One review aims at most this factor away from the present `rho`. More would oscillate.
+const LARGEST_CHANGE: f64 = 8.0;
+/// A rough fit measures its residual once in this many iterations.
+const ROUGH_INTERVAL: usize = 3;
 
 /// What fits to one design share: the Gram matrix, its factor, and the step sizes that worked.
 pub struct Splitting {
@@ -50,7 +57,7 @@ impl Splitting {
         if stop.proven {
             self.close_gap(problem, iterate, stop)
         } else {
-            self.settle(problem, iterate, stop)
+            self.solve_roughly(problem, iterate, stop)
         }
     }
 
@@ -64,7 +71,7 @@ impl Splitting {
         for iteration in 1..=stop.max_iter {
             stop.control.check()?;
             let due = schedule.is_check_due(iteration);
-            iterate.shrink(due)?;
+            iterate.proximal_step(due)?;
             let mut review = None;
             if due {
                 let (primal, guess) = (iterate.primal(true)?, iterate.subgradients());
@@ -86,28 +93,38 @@ impl Splitting {
         Ok(best)
     }
 
-    /// Iterates until the copies nearly agree, without the cost of measuring the gap.
-    fn settle(&mut self, problem: Problem, mut iterate: Iterate, stop: Stop) -> Result<Solution> {
+    /// Iterates until the blocks nearly agree, without the cost of measuring the gap.
+    fn solve_roughly(
+        &mut self,
+        problem: Problem,
+        mut iterate: Iterate,
+        stop: Stop,
+    ) -> Result<Solution> {
         let (mut iterations, mut next_review) = (0, FIRST_REVIEW);
         loop {
             stop.control.check()?;
-            iterate.shrink(false)?;
+            iterate.proximal_step(false)?;
             iterations += 1;
             let last = iterations >= stop.max_iter;
-            if last || (iterations % 3 == 0 && EXCESS_PER_UNREST * iterate.unrest() <= stop.tol) {
-                // A copy of slight weight can be far from the consensus without causing unrest.
+            if last
+                || (iterations % ROUGH_INTERVAL == 0
+                    && EXCESS_PER_RESIDUAL * iterate.relative_residual() <= stop.tol)
+            {
+                // A block with a small `rho` can be far from the consensus and add little to the
+                // residual, so the thresholded fit's own loss is checked too.
                 let primal = iterate.primal(false)?;
-                if last || iterate.added_loss(&primal) <= SHARPENING * stop.tol {
-                    return Ok(Solution {
+                if last || iterate.added_loss(&primal) <= THRESHOLDING_LOSS * stop.tol {
+                    return Ok(Solution::new(
                         primal,
-                        dual: iterate.subgradients().as_guide(),
+                        iterate.subgradients().as_guide(),
                         iterations,
-                    });
+                    ));
                 }
             }
             let review = (iterations == next_review).then_some(USUAL_PRIMAL_SHARE);
             self.advance(&problem, &mut iterate, review)?;
-            // A warm start may be out of balance. After that, a rough fit can bear the usual drift.
+            // A warm start's multipliers may not balance, so they are restored once. After that a
+            // rough fit tolerates single precision's drift, unless the ridge is very small.
             if review.is_some() && (iterations == FIRST_REVIEW || !self.projection.is_safe()) {
                 iterate.resynchronise();
             }
@@ -124,7 +141,7 @@ impl Splitting {
     ) -> Result<()> {
         let review = primal_share
             .map(|share| reviewed(problem, self.rhos.clone(), &iterate.balanced_rhos(), share));
-        iterate.agree(&self.projection);
+        iterate.update_consensus(&self.projection);
         if let Some(rhos) = review {
             self.adopt(problem, rhos)?;
             iterate.set_rhos(&self.rhos);
@@ -133,19 +150,20 @@ impl Splitting {
     }
 
     fn first_rhos(&self, problem: &Problem) -> Rhos {
-        let rows =
-            if problem.loss == Loss::Squared { 1.0 } else { problem.response.spread.recip() };
+        // The loss's curvature: the size of a slope over the size of a residual.
+        let rows = problem.loss.slope_scale(problem.response.spread) / problem.response.spread;
         let mut rhos =
-            vec![0.3 * rows * self.projection.curvature(); 2 + problem.penalty.norms.len()];
+            vec![FIRST_RHO * rows * self.projection.curvature(); 2 + problem.penalty.norms.len()];
         rhos[0] = rows;
         rhos
     }
 
     /// Takes on `rhos` as nearly as the factorisation allows, and renews it only when far off.
     fn adopt(&mut self, problem: &Problem, mut rhos: Rhos) -> Result<()> {
-        let least = LIGHTEST * rhos[1..].iter().copied().fold(0.0, f64::max);
+        let least = SMALLEST_RHO * rhos[1..].iter().copied().fold(0.0, f64::max);
         rhos[1..].iter_mut().for_each(|rho| *rho = rho.max(least));
         if problem.penalty.entrywise.is_zero() && rhos.len() > 2 {
+            // That block has nothing to do, and would only hold the others back.
             rhos[1] = 1e-9 * rhos[2];
         }
         let wanted = rhos[1..].iter().sum::<f64>() / rhos[0];
@@ -171,15 +189,62 @@ fn reviewed(
 ) -> Rhos {
     let share =
         if primal_share.is_finite() { primal_share.clamp(0.02, 0.4) } else { USUAL_PRIMAL_SHARE };
+    // One when the fit's share is a sixth, and a mild power of its odds either side of that.
     let damping = (5.0 * share / (1.0 - share)).powf(0.35);
     for (index, (rho, balanced)) in rhos.iter_mut().zip(balanced).enumerate() {
         let wanted = match (index, balanced) {
-            (0, _) if problem.loss == Loss::Squared => 1.0,
+            (0, _) if problem.loss.is_quadratic() => 1.0,
             (0, Some(balanced)) => *balanced,
             (_, Some(balanced)) => balanced * damping,
             (_, None) => *rho,
         };
-        *rho *= (wanted / *rho).clamp(1.0 / 8.0, 8.0).sqrt();
+        *rho *= (wanted / *rho).clamp(LARGEST_CHANGE.recip(), LARGEST_CHANGE).sqrt();
     }
     rhos
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{
+        Example, assert_close, assert_optimal, objective, stop, unknowns,
+    };
+    use crate::runtime::control::Control;
+
+    fn solved(problem: Problem, tol: f64, proven: bool) -> Solution {
+        let control = Control::default();
+        let stop = Stop { proven, ..stop(tol, &control) };
+        Splitting::new(&problem).unwrap().solve(problem, &problem.origin(), stop).unwrap()
+    }
+
+    #[test]
+    fn it_reaches_the_ridge_solution_from_either_gram_matrix() {
+        for columns in [5, 30] {
+            let example = Example::new(15, &[columns]);
+            let penalty = example.penalty(0.0, 0.0, 0.3);
+            let solution = solved(example.problem(Loss::Squared, &penalty), 1e-11, true);
+            assert_close(&unknowns(&solution.primal), &example.ridge(0.3), 1e-5);
+        }
+    }
+
+    #[test]
+    fn it_nears_the_best_vertex() {
+        let example = Example::new(10, &[3]);
+        let penalty = example.penalty(0.0, 0.05, 0.0);
+        let problem = example.problem(Loss::Check(0.3), &penalty);
+        let found = objective(&problem, &solved(problem, 1e-5, true));
+        assert!((found / example.best_vertex(0.3, 0.05) - 1.0).abs() < 1e-5);
+    }
+
+    #[test]
+    fn a_rough_fit_is_near_the_proven_one_and_sooner() {
+        let example = Example::new(30, &[4, 5]);
+        let penalty = example.penalty(0.1, 0.02, 0.0);
+        let problem = example.problem(Loss::Check(0.7), &penalty);
+        let (proven, rough) = (solved(problem, 1e-4, true), solved(problem, 3e-3, false));
+        assert_optimal(&problem, &proven, 1.01e-4);
+        assert!(objective(&problem, &rough) < 1.01 * objective(&problem, &proven));
+        assert!(rough.iterations < proven.iterations);
+    }
 }

@@ -11,7 +11,7 @@ use crate::objective::design::Design;
 use crate::objective::problem::Problem;
 use crate::runtime::error::{Error, Result, reserve};
 
-/// The smallest shift, over the Gram matrix's trace, that single precision can bear.
+/// The smallest shift, over the Gram matrix's trace, that a single-precision factor can hold.
 const SMALLEST_SHIFT: f64 = 1e-10;
 /// From this shift on, even the factorisation can be in single precision.
 const SAFE_SHIFT: f64 = 1e-5;
@@ -126,4 +126,30 @@ fn column_gram(problem: &Problem) -> (Array2<f64>, f64) {
     let (trace, cross) = (gram.diag().sum(), whole.slice(s![..coordinates, coordinates..]));
     linalg::add_product(&mut gram, -1.0, &cross, &cross.t());
     (gram, trace)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::objective::loss::Loss;
+    use crate::objective::testing::{Example, assert_close, normal};
+
+    #[test]
+    fn it_meets_the_normal_equations_from_either_gram_matrix() -> Result<()> {
+        for columns in [5, 30] {
+            let example = Example::new(15, &[columns]);
+            let penalty = example.penalty(0.0, 0.0, 0.0);
+            let problem = example.problem(Loss::Squared, &penalty);
+            let mut projection = Projection::new(&problem)?;
+            projection.factorise(0.4)?;
+            let (rows, centre) = (normal(15, 5), normal(columns, 6));
+            let (fitted, coef) = projection.project(&problem, &rows, &centre);
+
+            let misfit = (rows - &fitted) * &example.response.weights;
+            assert_close(&misfit.dot(&example.x), &((&coef - centre) * 0.4), 1e-5);
+            let intercepts = fitted - example.x.dot(&coef);
+            assert!(misfit.sum().abs() < 1e-6 && intercepts.std(0.0) < 1e-5);
+        }
+        Ok(())
+    }
 }

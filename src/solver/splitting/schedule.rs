@@ -2,9 +2,16 @@
 
 use crate::objective::problem::Stop;
 
+/// A review needs this many iterations of movement to judge by.
+const FEWEST_BETWEEN_REVIEWS: usize = 10;
+/// A check costs about this many iterations, so checking more often cannot pay.
+const FEWEST_BETWEEN_CHECKS: usize = 5;
+/// A check comes this much later than the gap is due to close, since one just too early is wasted.
+const MARGIN: f64 = 1.1;
+
 /// Reviews grow rare, so that the step sizes settle.
 pub fn review_after(iteration: usize) -> usize {
-    iteration + (iteration / 2).max(10)
+    iteration + (iteration / 2).max(FEWEST_BETWEEN_REVIEWS)
 }
 
 pub struct Schedule<'a> {
@@ -32,7 +39,8 @@ impl<'a> Schedule<'a> {
         if review {
             (self.next_review, self.reviewed) = (review_after(iteration), (iteration, gap));
         }
-        let mut wait = ((1.1 * (gap / self.stop.tol).ln() / pace.max(1e-9)) as usize).max(5);
+        let mut wait = ((MARGIN * (gap / self.stop.tol).ln() / pace.max(1e-9)) as usize)
+            .max(FEWEST_BETWEEN_CHECKS);
         // The gap does not fall evenly, and once it is near, any check may be the last.
         if gap < 3.0 * self.stop.tol {
             wait = wait.min((iteration / 15).max(8));

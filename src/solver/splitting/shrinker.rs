@@ -10,11 +10,14 @@ use crate::objective::penalty::matrix::{MatrixNorm, Shrunk};
 use crate::objective::penalty::spectral::{Derivative, Spectrum};
 use crate::runtime::error::Result;
 
-/// The tangent's error may be this share of the splitting's own. The share halves over this many
-/// decompositions, so that a slow run ends up exact, where convergence is proven.
+/// The tangent's error may be this share of the splitting's own. More saves decompositions, and
+/// costs iterations.
 const ALLOWED_ERROR: f64 = 0.8;
-const PATIENCE: f64 = 100.0;
-const LONGEST_LIFE: f64 = 40.0;
+/// That share halves over this many decompositions, so that a slow run ends up exact, where
+/// convergence is proven.
+const HALVING: f64 = 100.0;
+/// The most iterations that one tangent serves.
+const LONGEST_INTERVAL: f64 = 40.0;
 
 /// The thresholding to first order around the last input that was decomposed.
 struct Tangent {
@@ -44,23 +47,23 @@ impl Tangent {
 pub struct Shrinker {
     tangent: Option<Tangent>,
     /// The iterations from one decomposition to the next.
-    life: f64,
+    interval: f64,
     decompositions: f64,
 }
 
 impl Shrinker {
-    /// The proximal point of `consensus + offset`. Unless `exact`, it may be an estimate.
+    /// The proximal point of `consensus + scaled_dual`. Unless `exact`, it may be an estimate.
     pub fn prox(
         &mut self,
         term: &MatrixNorm,
         consensus: &Array2<f64>,
-        offset: &Array2<f64>,
+        scaled_dual: &Array2<f64>,
         step: f64,
         exact: bool,
     ) -> Result<Shrunk> {
-        let v = consensus + offset;
+        let v = consensus + scaled_dual;
         if let Some(tangent) =
-            self.tangent.as_mut().filter(|tangent| !exact && tangent.uses + 1.5 <= self.life)
+            self.tangent.as_mut().filter(|tangent| !exact && tangent.uses + 1.5 <= self.interval)
         {
             return Ok(Shrunk { matrix: tangent.at(&v, step), rank: None });
         }
@@ -68,12 +71,13 @@ impl Shrinker {
         let shrunk = Shrunk::from(&spectrum);
         if let Some(tangent) = &mut self.tangent {
             self.decompositions += 1.0;
-            let allowed = ALLOWED_ERROR / (1.0 + self.decompositions / PATIENCE);
-            let headroom = allowed * norm(&(&shrunk.matrix - consensus))
+            let allowed = ALLOWED_ERROR / (1.0 + self.decompositions / HALVING);
+            let allowed_over_actual = allowed * norm(&(&shrunk.matrix - consensus))
                 / norm(&(tangent.at(&v, step) - &shrunk.matrix));
             // The tangent's error grows with the square of its age.
-            self.life =
-                (tangent.uses * headroom.sqrt()).min(3.0 * self.life.max(1.0)).min(LONGEST_LIFE);
+            self.interval = (tangent.uses * allowed_over_actual.sqrt())
+                .min(3.0 * self.interval.max(1.0))
+                .min(LONGEST_INTERVAL);
         }
         let (output, derivative) = (shrunk.matrix.clone(), spectrum.derivative());
         self.tangent = Some(Tangent { input: v, output, spectrum, derivative, step, uses: 0.0 });
