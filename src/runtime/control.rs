@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::runtime::error::{Error, Result};
 
+/// Short enough that Ctrl-C feels immediate. Each poll takes Python's interpreter lock.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Takes encoded jobs, and returns in their order what [`answer_job`](crate::answer_job) makes of
@@ -20,6 +21,7 @@ pub struct Control<'a> {
     jobs: usize,
     interrupted: Option<&'a (dyn Fn(usize) -> bool + Sync)>,
     remote: Option<&'a Remote<'a>>,
+    thread_start: &'a (dyn Fn() + Sync),
     done: AtomicUsize,
     owner: ThreadId,
     last_poll: Mutex<Instant>,
@@ -39,6 +41,7 @@ impl<'a> Control<'a> {
             jobs: jobs.max(1),
             interrupted: None,
             remote: None,
+            thread_start: &|| (),
             done: AtomicUsize::new(0),
             owner: thread::current().id(),
             last_poll: Mutex::new(Instant::now()),
@@ -55,6 +58,12 @@ impl<'a> Control<'a> {
     /// Sends folds and levels to machines that hold the same data, in place of threads.
     pub fn with_remote(self, remote: &'a Remote<'a>) -> Self {
         Self { remote: Some(remote), ..self }
+    }
+
+    /// Calls `hook` once on each worker thread, before its work. Some BLAS libraries keep their
+    /// limit on threads for each calling thread.
+    pub fn on_thread_start(self, hook: &'a (dyn Fn() + Sync)) -> Self {
+        Self { thread_start: hook, ..self }
     }
 
     pub(crate) fn remote(&self) -> Option<&Remote<'a>> {
@@ -116,9 +125,13 @@ impl<'a> Control<'a> {
                 }
             })
         };
+        let run = |thread: rayon::ThreadBuilder| {
+            (self.thread_start)();
+            thread.run();
+        };
         rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs)
-            .build_scoped(|thread| thread.run(), supervise)
+            .build_scoped(run, supervise)
             .map_err(|error| Error::Invalid(format!("cannot start {} jobs: {error}", self.jobs)))?
     }
 }
@@ -136,6 +149,15 @@ mod tests {
         );
         let failing = |i| if i == 7 { Err(Error::Invalid("seven".into())) } else { Ok(i) };
         assert_eq!(control.map((0..50).collect(), failing), Err(Error::Invalid("seven".into())));
+    }
+
+    #[test]
+    fn the_hook_runs_on_each_thread_before_its_work() {
+        let started = Mutex::new(Vec::new());
+        let hook = || started.lock().unwrap().push(thread::current().id());
+        let has_started = |()| Ok(started.lock().unwrap().contains(&thread::current().id()));
+        let control = Control::new(2).on_thread_start(&hook);
+        assert_eq!(control.map(vec![(); 9], has_started), Ok(vec![true; 9]));
     }
 
     #[test]
