@@ -40,7 +40,7 @@ def test_several_splits_are_cv_plus(rng):
     expected = np.c_[
         np.sort(lower, 0)[int(0.1 * 91) - 1], np.sort(upper, 0)[int(np.ceil(0.9 * 91)) - 1]
     ]
-    assert_allclose(qt.ConformalInterval(Linear(), cv=3).fit(x, y).predict(new), expected)
+    assert_allclose(qt.ConformalInterval(Linear(), cv=KFold(3)).fit(x, y).predict(new), expected)
 
 
 def test_coverage_holds_over_many_data_sets(rng):

@@ -1,6 +1,7 @@
 """Certified quantile regression for matrices, tensors and pairwise interactions."""
 
 from quantensor import datasets, losses, plot, prox, tensor
+from quantensor._association import Association, association_test
 from quantensor._bootstrap import Bootstrap, bootstrap
 from quantensor._core import __version__
 from quantensor._estimators.conformal import ConformalInterval
@@ -22,8 +23,10 @@ from quantensor._estimators.factor import (
     TuckerRegressor,
 )
 from quantensor._table import Table
+from quantensor._term_tests import term_tests
 
 __all__ = [
+    "Association",
     "Bootstrap",
     "CPRegressor",
     "ConformalInterval",
@@ -39,12 +42,14 @@ __all__ = [
     "Table",
     "TuckerRegressor",
     "__version__",
+    "association_test",
     "bootstrap",
     "datasets",
     "losses",
     "plot",
     "prox",
     "tensor",
+    "term_tests",
 ]
 
 # Pickles record these public names, so the private modules are free to move.

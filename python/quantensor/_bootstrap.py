@@ -1,18 +1,27 @@
 """The variability of a fit, from refits to resampled rows."""
 
 import warnings
-from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.exceptions import ConvergenceWarning
 
+from quantensor import _core, _terms
 from quantensor._dispatch import progress_bar, spread
-from quantensor._estimators.base import Regressor
-from quantensor._validate import Array, as_vector, as_weights, as_whole_counts
+from quantensor._docs import documented
+from quantensor._estimators.base import Attributes, Regressor
+from quantensor._inference import optional_codes, unit_effects
+from quantensor._levels import pick_level
+from quantensor._pipelines import final_step, fit_through, unwrap
+from quantensor._table import Table
+from quantensor._validate import Array, dense
+
+# The attributes of a refit that are kept.
+_KEPT = "coef_", "intercept_", "covariate_coef_", "shift_", "centred_coef_", "centre_"
 
 
 @dataclass(frozen=True)
@@ -23,49 +32,141 @@ class Spread:
     replicates: Array
     coverage: float
 
+    @cached_property
+    def _summaries(self) -> dict[str, Array]:
+        flat = self.replicates.reshape(len(self.replicates), self.estimate.size)
+        summaries = _core.spread(self.estimate.ravel(), flat, self.coverage)
+        return {
+            name: values.reshape(values.shape[:-1] + self.estimate.shape)
+            for name, values in summaries.items()
+        }
+
     @property
     def standard_error(self) -> Array:
-        return np.asarray(self.replicates.std(axis=0, ddof=1))
+        """The standard deviation of the replicates."""
+        return self._summaries["standard_error"]
 
     @property
     def interval(self) -> Array:
         """The lower and the upper percentile bounds, along the first axis."""
-        return np.quantile(
-            self.replicates, [(1 - self.coverage) / 2, (1 + self.coverage) / 2], axis=0
-        )
+        return self._summaries["interval"]
 
     @property
     def selection_frequency(self) -> Array:
-        """The share of the resamples in which each entry is not zero."""
-        return np.asarray((self.replicates != 0).mean(axis=0))
+        """The share of the resamples in which each entry is not zero.
+
+        It is no evidence that an entry matters: a penalty that predicts well keeps many false ones
+        in every resample. For that, use `term_tests` or `association_test`.
+        """
+        return self._summaries["selection_frequency"]
 
     @property
     def standardized(self) -> Array:
         """The estimate over its standard error, and zero where it never varies."""
-        error = self.standard_error
-        return np.divide(self.estimate, error, out=np.zeros_like(error), where=error > 0)
+        return self._summaries["standardized"]
 
 
 @dataclass(frozen=True)
 class Bootstrap(Spread):
-    """The spread of `coef_`, with those of the other coefficients and the fit to all the rows."""
+    """How much `coef_` varies over resamples, as `bootstrap` returns it.
+
+    Its properties `standard_error`, `interval` and `standardized` summarise the replicates.
+
+    Parameters
+    ----------
+    estimate : ndarray
+        `coef_` of the fit to all the rows.
+    replicates : ndarray
+        `coef_` of each resample, along the first axis.
+    coverage : float
+        That of the percentile intervals.
+    intercept : Spread
+        The same fields and properties for `intercept_`.
+    covariate_coef : Spread
+        The same for `covariate_coef_`.
+    estimator : estimator or Pipeline
+        The fit to all the rows.
+    effects : Spread
+        The same for the terms on the scale of `strongest_terms`, always with an axis of levels.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import LinearQuantileRegressor, bootstrap
+    >>> X, noise = np.random.default_rng(0).normal(size=(2, 200, 2))
+    >>> result = bootstrap(LinearQuantileRegressor(), X, 3 * X[:, 1] + noise[:, 0], n_resamples=20)
+    >>> result.interval.shape, result.intercept.replicates.shape
+    ((2, 2), (20,))
+    """
 
     intercept: Spread
     covariate_coef: Spread
-    estimator: Regressor
+    estimator: Any
+    effects: Spread
+
+    @documented
+    def strongest_terms(
+        self, count: int = 10, level: int | None = None, *, quantile: float | None = None
+    ) -> Table:
+        """The estimator's `strongest_terms`, with how much each varies.
+
+        Parameters
+        ----------
+        count : int, default=10
+            The most terms to list.
+        $level $quantile/pick
+
+        Returns
+        -------
+        Table
+            The columns are `term`, `effect`, its standard `error`, and the percentile bounds.
+        """
+        model = final_step(self.estimator)
+        position = pick_level(model.quantile_, level, quantile)
+        effects = self.effects.estimate[position]
+        used = _terms.term_mask(model) & (effects != 0)
+        indices = np.argwhere(used)[np.argsort(-abs(effects[used]), kind="stable")[:count]]
+        at = position, *indices.T
+        columns = {"effect": self.effects.estimate[at], "error": self.effects.standard_error[at]}
+        for tail, bound in zip(
+            _core.enclosing_levels(self.coverage), self.effects.interval, strict=True
+        ):
+            columns[f"{100 * tail:g}%"] = bound[at]
+        return Table({"term": _terms.entry_names(model, indices)} | columns)
 
 
-def _replicate(seed: np.random.SeedSequence, shared: tuple[Any, ...]) -> list[tuple[Any, ...]]:
-    """Resampling is done through the weights, so `X` is never copied."""
-    models, X, y, covariates, weights, units, repeats = shared
-    draws = np.random.default_rng(seed).multinomial(round(repeats.sum()), repeats / repeats.sum())
-    resampled = weights * (draws / repeats.clip(1))[units]
-    fits = [copy(model).fit(X, y, resampled, covariates) for model in models]
-    return [(fit.coef_, fit.intercept_, fit.covariate_coef_) for fit in fits]
+def _replicate(index: int, shared: tuple[Any, ...]) -> tuple[list[Attributes], list[str]]:
+    """The coefficients at each level, and any notes that a fit did not converge.
+
+    Other notes describe the resample, which has fewer distinct rows than the data.
+    """
+    models, (x, y, weights, z), groups, seed = shared
+    arrays = x, y, _core.resampled_weights(weights, groups, seed, index), z
+    fits, unconverged = [], []
+    for model in models:
+        [fit], notes = model._solve([model._parameters()], arrays, list)
+        fits.append({name: fit[name] for name in _KEPT if name in fit})
+        unconverged += [message for about_convergence, message in notes if about_convergence]
+    return fits, unconverged
 
 
+def _coefficients(model: Regressor, position: int, fit: Attributes) -> dict[str, Any]:
+    """A fit at one level, made comparable with the `model` whose choices it follows."""
+    shift = model._at("shift_", position) if hasattr(model, "shift_") else 0.0
+    coef = fit["coef_"]
+    if "centre_" in fit:
+        coef = _core.recentred(fit["centred_coef_"], fit["centre_"], model._at("centre_", position))
+    return {
+        "coef": fit["coef_"],
+        "intercept": fit["intercept_"] + (shift - fit.get("shift_", 0.0)),
+        "covariate_coef": fit["covariate_coef_"],
+        "effects": _terms.effects(model, position, coef),
+    }
+
+
+@documented
 def bootstrap(
-    estimator: Regressor,
+    estimator: Any,
     X: Any,
     y: ArrayLike,
     sample_weight: ArrayLike | None = None,
@@ -80,50 +181,83 @@ def bootstrap(
 ) -> Bootstrap:
     """Fits a copy of `estimator`, and refits it to rows that are drawn with replacement.
 
-    Penalties, ranks and second stages stay as the first fit chose them. With `groups`, whole groups
-    are drawn. The result does not depend on `n_jobs`.
+    Penalties, ranks, second stages, the calibration of the intercept and the earlier steps of a
+    pipeline stay as the first fit made them. A row keeps its weight whenever it is drawn.
 
     It measures how much the estimate varies, and not how far it is from the truth. A penalty or a
     low rank pulls every resample the same way, so intervals then miss large coefficients towards
-    zero, and `standardized` is a ranking, not a test.
+    zero. To test terms, use `term_tests` or `association_test`.
+
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        The model to fit. It is not changed.
+    $X $y $sample_weight $covariates $groups/dependent
+    n_resamples : int, default=200
+        The number of refits.
+    coverage : float, default=0.95
+        That of the percentile intervals.
+    random_state : int, default=0
+        The seed of the resamples.
+    $n_jobs $verbose
+
+    Returns
+    -------
+    Bootstrap
+        The replicates and their summaries.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from quantensor import LinearQuantileRegressor, bootstrap
+    >>> X, noise = np.random.default_rng(0).normal(size=(2, 200, 2))
+    >>> result = bootstrap(LinearQuantileRegressor(), X, 3 * X[:, 1] + noise[:, 0], n_resamples=20)
+    >>> list(result.strongest_terms())
+    ['term', 'effect', 'error', '2.5%', '97.5%']
     """
-    if n_resamples < 2 or not 0 < coverage < 1:
-        raise ValueError(
-            f"needs n_resamples >= 2 and 0 < coverage < 1, got {n_resamples}, {coverage}"
-        )
-    y, weights = as_vector(y, "y"), as_weights(sample_weight)
-    splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    extra = {"groups": groups} if splitter.consumes("split", ["groups"]) else {}
-    whole = clone(estimator).fit(X, y, weights, covariates, **extra)
+    _core.check_bootstrap(n_resamples, coverage)
+    if not isinstance(final_step(estimator), Regressor):
+        raise TypeError(f"bootstrap needs one of this package's regressors, got {estimator!r}")
+    metadata = {"sample_weight": sample_weight, "covariates": covariates, "groups": groups}
+    whole = fit_through(clone(estimator), X, y, **metadata)
+    model, X = unwrap(whole, X)
+    x, y, weights, z = model._arrays(X, y, sample_weight, covariates)
+    positions = range(model.quantile_.size)
+    shared = (
+        [model._settled(position) for position in positions],
+        (x, y, np.ones(len(y)) if weights is None else weights, z),
+        optional_codes(groups, y),
+        int(np.random.default_rng(random_state).integers(2**63)),
+    )
+    first = [
+        {name: model._at(name, k) for name in _KEPT if hasattr(model, name)} for k in positions
+    ]
+    found, unconverged = [[_coefficients(model, k, first[k]) for k in positions]], []
+    with progress_bar(verbose, "bootstrap", n_resamples) as progress:
+        for fits, notes in spread(_replicate, list(range(n_resamples)), shared, n_jobs):
+            found.append([_coefficients(model, k, fits[k]) for k in positions])
+            unconverged += notes
+            progress(len(found) - 1)
+    if unconverged:
+        message = f"{len(unconverged)} refits did not converge; the first: {unconverged[0]}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
-    weights = np.ones(len(y)) if weights is None else weights
-    if groups is None:
-        # Whole weights stand for repeated rows, each of which is drawn by itself.
-        counts = as_whole_counts(weights, len(y))
-        units, repeats = (
-            np.arange(len(y)),
-            counts if np.array_equal(counts, weights) else np.sign(weights),
-        )
-    elif np.shape(groups) != y.shape:
-        raise ValueError(f"groups has shape {np.shape(groups)} but y has shape {y.shape}")
-    else:
-        units = np.unique(groups, return_inverse=True)[1]
-        repeats = np.sign(np.bincount(units, weights))
-    models = [whole._settled(level) for level in range(whole.quantile_.size)]
-    seeds = np.random.SeedSequence(random_state).spawn(n_resamples)
-    fits = []
-    with progress_bar(verbose, "bootstrap", n_resamples) as progress, warnings.catch_warnings():
-        # These describe the resample, which has fewer distinct rows than the data.
-        warnings.filterwarnings("ignore", ".*(interpolates|too few for)")
-        for fit in spread(
-            _replicate, seeds, (models, X, y, covariates, weights, units, repeats), n_jobs
-        ):
-            fits.append(fit)
-            progress(len(fits))
+    def part(
+        name: str, scales: ArrayLike, keeps_levels: bool = False
+    ) -> tuple[Array, Array, float]:
+        values = np.array([[level[name] for level in fit] for fit in found])
+        flat_scales = np.broadcast_to(np.asarray(scales, dtype=float), values.shape[1:]).ravel()
+        flat = _core.without_rounding(values.reshape(len(found), flat_scales.size), flat_scales, y)
+        values = flat.reshape(values.shape)
+        values = values if keeps_levels or model.quantile_.ndim else values[:, 0]
+        return np.asarray(values[0]), values[1:], coverage
 
-    def part(index: int, estimate: Any) -> tuple[Array, Array, float]:
-        replicates = np.array([[level[index] for level in fit] for fit in fits])
-        return np.asarray(estimate), replicates.reshape(n_resamples, *np.shape(estimate)), coverage
-
-    others = Spread(*part(1, whole.intercept_)), Spread(*part(2, whole.covariate_coef_))
-    return Bootstrap(*part(0, whole.coef_), *others, whole)
+    return Bootstrap(
+        *part("coef", [unit_effects(model, k) for k in positions]),
+        intercept=Spread(*part("intercept", 1)),
+        covariate_coef=Spread(
+            *part("covariate_coef", 1 if z is None else np.ptp(dense(z), axis=0))
+        ),
+        estimator=whole,
+        effects=Spread(*part("effects", 1, keeps_levels=True)),
+    )

@@ -4,6 +4,7 @@
 mod allocator;
 mod arrays;
 mod fit;
+mod inference;
 mod model;
 mod operators;
 mod scipy;
@@ -31,6 +32,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     scipy::bind(module.py())?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     fit::register(module)?;
+    inference::register(module)?;
     model::register(module)?;
     operators::register(module)
 }

@@ -1,32 +1,23 @@
-//! What is computed from a fitted model's arrays: predictions, scores and uncertainty.
+//! What is computed from a fitted model's arrays: predictions and scores.
 
 use ndarray::{Array1, Axis};
-use numpy::{
-    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
-    PyReadonlyArrayDyn,
-};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{Arrays, Floats};
+use super::arrays::Floats;
 use super::values::parameters;
 use crate::Model;
-use crate::inference::{self, Calibration};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    let functions = [
-        wrap_pyfunction!(predict, module)?,
-        wrap_pyfunction!(score, module)?,
-        wrap_pyfunction!(sandwich_errors, module)?,
-        wrap_pyfunction!(conformal_bounds, module)?,
-    ];
+    let functions = [wrap_pyfunction!(predict, module)?, wrap_pyfunction!(score, module)?];
     functions.into_iter().try_for_each(|function| module.add_function(function))
 }
 
 /// The coefficients, intercepts, covariates' coefficients and centres, each with a leading axis of
 /// levels.
 #[derive(FromPyObject)]
-struct Stacked<'py>(
+pub struct Stacked<'py>(
     PyReadonlyArrayDyn<'py, f64>,
     PyReadonlyArray1<'py, f64>,
     PyReadonlyArray2<'py, f64>,
@@ -34,7 +25,7 @@ struct Stacked<'py>(
 );
 
 impl Stacked<'_> {
-    fn models(&self) -> Vec<Model> {
+    pub fn models(&self) -> Vec<Model> {
         let (coefs, covariate_coefs) = (self.0.as_array(), self.2.as_array());
         let mut centres = self.3.iter().flat_map(|centres| centres.as_array().into_outer_iter());
         (coefs.axis_iter(Axis(0)).zip(self.1.as_array()).zip(covariate_coefs.outer_iter()))
@@ -77,38 +68,4 @@ fn score(
         .zip(predictions.columns())
         .map(|(loss, column)| crate::d2_score(loss, y.as_array(), column, weights));
     Ok(scores.collect::<crate::Result<Array1<f64>>>()?.mean().unwrap_or(0.0))
-}
-
-/// One array for each level.
-#[pyfunction]
-fn sandwich_errors<'py>(
-    objective: &Bound<'py, PyDict>,
-    models: Stacked<'py>,
-    arrays: Arrays<'py>,
-    fit_intercept: bool,
-) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
-    let (data, losses) = (arrays.local_data()?, parameters(objective)?.losses()?);
-    let errors = |(model, loss)| {
-        Ok(inference::sandwich_errors(&data, &model, loss, fit_intercept)?
-            .into_pyarray(objective.py()))
-    };
-    models.models().into_iter().zip(losses).map(errors).collect()
-}
-
-#[pyfunction]
-fn conformal_bounds<'py>(
-    py: Python<'py>,
-    bands: PyReadonlyArray3<'py, f64>,
-    scores: PyReadonlyArray1<'py, f64>,
-    counts: PyReadonlyArray1<'py, f64>,
-    models: Vec<usize>,
-    coverage: f64,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (scores, counts, bands) = (scores.as_array(), counts.as_array(), bands.as_array());
-    Ok(py
-        .detach(|| {
-            Calibration { scores: scores.view(), counts: counts.view(), models: &models, coverage }
-                .bounds(bands)
-        })?
-        .into_pyarray(py))
 }

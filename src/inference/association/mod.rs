@@ -1,0 +1,158 @@
+//! Tests of whether a tensor matters at all, and of each of its entries by itself.
+//!
+//! The response is fitted to the covariates alone, and each entry is correlated with the rank scores
+//! of that fit. Scores under the null can be drawn without any refit, so the null distribution of
+//! all the entries together is one matrix product.
+
+mod entries;
+mod networks;
+mod null;
+
+use ndarray::{Array2, ArrayD, Axis, Zip};
+
+use self::entries::Entries;
+pub use self::networks::NetworkTest;
+use self::networks::Networks;
+use self::null::{Draws, Statistics, share_at_least};
+use super::density;
+use super::regression::Regression;
+use super::sample::{Sample, covariate_columns};
+use super::score_test::ScoreTest;
+use super::tails::q_values;
+use crate::data::Data;
+use crate::linalg::vector::norm;
+use crate::objective::loss::Loss;
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, ensure, reserve};
+
+/// An entry with less than this share of its size left, beside the covariates, does not vary.
+const EXPLAINED: f64 = 1e-10;
+
+/// The settings of [`association_test`].
+#[derive(Debug, Clone, Copy)]
+pub struct AssociationOptions<'a> {
+    /// Labels the rows that may depend on each other.
+    pub groups: Option<&'a [usize]>,
+    /// For square matrices, the network of each row and column.
+    pub networks: Option<&'a [usize]>,
+    /// Draws from the null. No resampled p-value is below `1 / (resamples + 1)`.
+    pub resamples: usize,
+    /// The seed of the draws.
+    pub seed: u64,
+}
+
+impl Default for AssociationOptions<'_> {
+    fn default() -> Self {
+        Self { groups: None, networks: None, resamples: 999, seed: 0 }
+    }
+}
+
+/// What [`association_test`] found. Each map has an axis of levels, and then those of one observation.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Association {
+    /// For all the entries and levels together.
+    pub p_value: f64,
+    /// Each entry's score over its standard deviation. Positive if the quantile rises with it.
+    pub z: ArrayD<f64>,
+    /// For each entry by itself.
+    pub p_values: ArrayD<f64>,
+    /// The least false discovery rate, within its level, at which the entry is found.
+    pub q_values: ArrayD<f64>,
+    /// Adjusted for all the entries and levels.
+    pub familywise_p_values: ArrayD<f64>,
+    /// The flat positions of the entries that were tested: those that vary, and of a symmetric
+    /// matrix those in the upper triangle.
+    pub tested: Vec<usize>,
+    /// By level, and then by pair of networks.
+    pub networks: Vec<NetworkTest>,
+}
+
+/// Tests the null that, given the covariates, no entry of `X` moves these quantiles of `y`.
+///
+/// Each entry is tested alone, and not given the others. `X` is read a block of entries at a time.
+pub fn association_test(
+    data: &Data,
+    levels: &[f64],
+    options: AssociationOptions,
+    control: &Control,
+) -> Result<Association> {
+    ensure!(!levels.is_empty(), "quantile must hold at least one level");
+    ensure!(options.resamples >= 19, "n_resamples must be at least 19, got {}", options.resamples);
+    let sample = Sample::new(data, options.groups, control)?;
+    let basis = sample.basis(true, covariate_columns(data))?;
+    ensure!(
+        sample.len() > basis.len() + 1,
+        "{} rows are too few to test an entry beside the covariates",
+        sample.len()
+    );
+    let fits = control.map(levels.to_vec(), |level| {
+        let loss = Loss::Check(level).checked()?;
+        let fit = sample.fit(&basis, sample.centred(&data.y, true), loss)?;
+        Ok((loss, density::by_spacing(&sample, &basis, &fit.residuals, loss)?, fit))
+    })?;
+
+    let entries = Entries::new(data, control)?;
+    let networks = Networks::new(options.networks, data.shape())?;
+    let draws =
+        Draws { sample: &sample, count: options.resamples.saturating_add(1), seed: options.seed };
+    let stored = (networks.pairs() * levels.len() + 8) as f64 * draws.count as f64;
+    reserve(stored, "the resampled statistics", "lower n_resamples")?;
+    let mut statistics = Statistics::zeros(draws.count, 0);
+    let mut by_pair = vec![Array2::zeros((networks.pairs(), draws.count)); levels.len()];
+    let mut z = Array2::zeros((levels.len(), entries.len()));
+    let (mut p, mut varies) = (Array2::ones(z.dim()), vec![false; entries.len()]);
+
+    for block in entries.blocks(sample.len()) {
+        let mut columns = entries.read(data, block.clone(), control)?;
+        let sizes = columns.map_axis(Axis(1), |column| norm(&column));
+        let pairs = networks.pairs_of(&entries.positions[block.clone()]);
+        for (index, (loss, densities, fit)) in fits.iter().enumerate() {
+            // Each projection removes the same span, so it does not matter what came before.
+            Regression::new(&sample, &basis, *loss, fit, densities)?.partial_out(&mut columns);
+            let test = ScoreTest { sample: &sample, unknowns: basis.len() + 1 };
+            let mut standardised = Array2::<f32>::zeros(columns.dim());
+            for (k, (column, target)) in
+                columns.outer_iter().zip(standardised.outer_iter_mut()).enumerate()
+            {
+                if norm(&column) > EXPLAINED * sizes[k] {
+                    control.check()?;
+                    let (score, entry) = (test.single(column, &fit.scores, *loss), block.start + k);
+                    (z[[index, entry]], p[[index, entry]], varies[entry]) =
+                        (score.value / score.deviation, score.p, true);
+                    Zip::from(target).and(column).and(&sample.weights).for_each(
+                        |target, x, weight| {
+                            *target = (x * weight / score.deviation) as f32;
+                        },
+                    );
+                }
+            }
+            let layout = null::Block {
+                links: &entries.links(block.clone()),
+                pairs: &pairs,
+                pair_count: networks.pairs(),
+            };
+            let found = draws.statistics(&standardised, &fit.scores, loss.level(), layout)?;
+            by_pair[index] += &found.by_pair;
+            statistics.include(&found);
+        }
+    }
+
+    let tested = Vec::from_iter((0..entries.len()).filter(|&entry| varies[entry]));
+    ensure!(!tested.is_empty(), "no entry of X varies, beyond what the covariates explain");
+    let mut q = Array2::ones(z.dim());
+    for (p, mut q) in p.outer_iter().zip(q.outer_iter_mut()) {
+        let adjusted = q_values(&p.select(Axis(0), &tested).to_vec());
+        tested.iter().zip(adjusted).for_each(|(&entry, value)| q[entry] = value);
+    }
+    let familywise = share_at_least(&statistics.largest);
+    let positions = Vec::from_iter(tested.iter().map(|&entry| entries.positions[entry]));
+    Ok(Association {
+        p_value: statistics.p_value(),
+        z: entries.maps(&z),
+        p_values: entries.maps(&p),
+        q_values: entries.maps(&q),
+        familywise_p_values: entries.maps(&z.mapv(|z| familywise(z * z))),
+        networks: networks.tests(levels, &by_pair, &positions, &z.select(Axis(1), &tested)),
+        tested: positions,
+    })
+}

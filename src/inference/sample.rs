@@ -1,0 +1,149 @@
+//! The observations as every test sees them, and exact unpenalised fits to them.
+
+use ndarray::{Array1, Array2, ArrayView1, Axis, Zip, concatenate, s};
+
+use super::groups::Groups;
+use crate::data::Data;
+use crate::linalg::row_major;
+use crate::linalg::vector::weighted_quantile;
+use crate::objective::basis::Basis;
+use crate::objective::design::Design;
+use crate::objective::loss::Loss;
+use crate::objective::penalty::Penalty;
+use crate::objective::problem::{Problem, Response, Stop};
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
+use crate::solver::Solver;
+
+/// A residual this small, in spreads of the response, is zero but for rounding.
+pub const ZERO: f64 = 1e-10;
+const MOST_ITERATIONS: usize = 1_000_000;
+
+#[derive(Clone)]
+pub struct Sample<'a> {
+    /// They sum to one.
+    pub weights: Array1<f64>,
+    /// The effective number of observations.
+    pub size: f64,
+    pub groups: Option<Groups>,
+    /// The size of a typical deviation of the response, which tolerances are relative to.
+    pub spread: f64,
+    pub control: &'a Control<'a>,
+}
+
+/// The optimum of the loss over a basis.
+#[derive(Clone)]
+pub struct Fit {
+    pub coordinates: Array1<f64>,
+    /// Exactly zero at the rows that the fit interpolates.
+    pub residuals: Array1<f64>,
+    /// The loss's slope at each residual, orthogonal to the basis. For a quantile these are the
+    /// regression rank scores: `τ` above the fit, `τ − 1` below, and in between on it.
+    pub scores: Array1<f64>,
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(data: &Data, groups: Option<&[usize]>, control: &'a Control<'a>) -> Result<Self> {
+        data.expect_local()?;
+        let Response { weights, spread, .. } = Response::about_median(&data.y, data.weights()).0;
+        let groups = Groups::of(data, groups)?;
+        Ok(Self { weights, size: data.effective_size(), groups, spread, control })
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// The root of the weighted mean square.
+    pub fn norm(&self, column: ArrayView1<f64>) -> f64 {
+        Zip::from(column).and(&self.weights).fold(0.0, |sum, x, w| sum + w * x * x).sqrt()
+    }
+
+    /// A basis for the constant, if it is wanted, and for `columns` (given as rows).
+    pub fn basis(&self, constant: bool, columns: Array2<f64>) -> Result<Basis> {
+        Basis::new(self.len(), constant).extended(columns, &self.weights)
+    }
+
+    /// `y` less its median if a constant will be fitted, so that an offset costs no digits.
+    pub fn centred(&self, y: &Array1<f64>, constant: bool) -> Array1<f64> {
+        y - if constant { weighted_quantile(y, &self.weights, 0.5) } else { 0.0 }
+    }
+
+    /// The search starts at zero, so it is quickest if `y` holds the residuals of a nearby fit.
+    pub fn fit(&self, basis: &Basis, y: Array1<f64>, loss: Loss) -> Result<Fit> {
+        self.control.check()?;
+        if basis.len() == 0 {
+            let scores = y.mapv(|residual| loss.subgradient(residual));
+            return Ok(Fit { coordinates: Array1::zeros(0), residuals: y, scores });
+        }
+        let problem = Problem {
+            design: &Design::Dense(Array2::zeros((self.len(), 0))),
+            basis,
+            response: &Response { y, weights: self.weights.clone(), spread: self.spread },
+            loss,
+            penalty: &Penalty::lasso(Array1::zeros(0)),
+        };
+        let stop =
+            Stop { tol: ZERO, proven: true, max_iter: MOST_ITERATIONS, control: self.control };
+        let solution = Solver::default().solve(problem, None, stop)?;
+        let mut fit = Fit {
+            coordinates: solution.primal.unpenalised,
+            residuals: zeroed(solution.primal.residuals, ZERO * self.spread),
+            scores: solution.dual.slopes,
+        };
+        if let Some(level) = loss.quantile() {
+            self.share_tied_scores(basis, level, &mut fit)?;
+        }
+        Ok(fit)
+    }
+
+    /// With ties, more rows lie on the fit than it needs, and the solver's scores for them are one
+    /// arbitrary choice. Their projection on the basis is the same for every choice: the analogue of
+    /// mid-ranks. It is taken wherever it is a valid set of scores.
+    fn share_tied_scores(&self, basis: &Basis, level: f64, fit: &mut Fit) -> Result<()> {
+        let tied = fit.interpolated();
+        if tied.len() <= basis.len() {
+            return Ok(());
+        }
+        let weights = self.weights.select(Axis(0), &tied);
+        let own = Basis::new(tied.len(), false)
+            .extended(row_major(basis.vectors.select(Axis(1), &tied)), &weights)?;
+        let shared = own.combine(&own.coordinates(&fit.scores.select(Axis(0), &tied), &weights));
+        if shared.iter().all(|score| (level - 1.0 - ZERO..=level + ZERO).contains(score)) {
+            tied.into_iter().zip(shared).for_each(|(row, score)| fit.scores[row] = score);
+        }
+        Ok(())
+    }
+}
+
+impl Fit {
+    /// The rows that lie on the fit.
+    pub fn interpolated(&self) -> Vec<usize> {
+        (0..self.residuals.len()).filter(|&row| self.residuals[row] == 0.0).collect()
+    }
+}
+
+/// `values` with zeros for those within `tolerance` of it.
+pub fn zeroed(values: Array1<f64>, tolerance: f64) -> Array1<f64> {
+    values.mapv_into(|value| if value.abs() > tolerance { value } else { 0.0 })
+}
+
+/// The covariates, as rows.
+pub fn covariate_columns(data: &Data) -> Array2<f64> {
+    data.covariates.t().as_standard_layout().into_owned()
+}
+
+/// The entries of `X`, as rows.
+pub fn entry_columns(data: &Data) -> Result<Array2<f64>> {
+    let mut columns = Array2::zeros((data.entries(), data.len()));
+    data.for_each_chunk(|start, chunk| {
+        columns.slice_mut(s![.., start..start + chunk.nrows()]).assign(&chunk.t());
+        Ok(())
+    })?;
+    Ok(columns)
+}
+
+/// One set of columns below another.
+pub fn stacked(top: &Array2<f64>, bottom: &Array2<f64>) -> Array2<f64> {
+    row_major(concatenate![Axis(0), *top, *bottom])
+}
