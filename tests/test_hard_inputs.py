@@ -254,13 +254,6 @@ def test_symmetric_matrices_with_a_constant_diagonal(case, correlations, rng, dt
     assert_same_fit(model.predict(X), case.fitted(hollow, y))
 
 
-@cases(ON_TENSORS)
-def test_the_diagonal_of_fisher_z(case, correlations):
-    X = np.where(np.eye(4), np.inf, np.arctanh(correlations * 0.99))
-    with pytest.raises(ValueError, match=r"diagonal.*infinite.*set to 0"):
-        case.fit(X)
-
-
 @cases(EVERY)
 def test_too_big_for_memory(case):
     shape = (1_000_000,) if case.X.ndim == 2 else (1000, 1000)

@@ -49,7 +49,6 @@ pub fn partial(parameters: &mut Parameters) -> Result<Routine> {
 }
 
 pub fn envelope(parameters: &mut Parameters) -> Result<Routine> {
-    parameters.0.insert("loss".into(), "squared_error".into());
     Family::Partial {
         variant: Variant::Envelope,
         ranks: ranks(parameters, "ranks")?,

@@ -7,14 +7,16 @@ mod parameters;
 mod value;
 pub mod worker;
 
-use ndarray::ArrayD;
+use ndarray::{ArrayD, ArrayViewMutD};
 pub use parameters::Parameters;
 pub use value::{Record, Value};
 
 use self::factor::Family;
 use crate::convex::{Method, Search, Settings, Strengths, Structure};
 use crate::data::Data;
+use crate::data::survey::Survey;
 use crate::factor::{Decomposition, Task};
+use crate::linalg::vector::flat_mut;
 use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
@@ -56,25 +58,68 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    fn new(model: Model, warnings: Vec<Warning>, own: Record) -> Self {
-        let mut attributes: Record = vec![
+    /// With only the estimator's own attributes, until it is [`Self::complete`].
+    fn new(model: Model, warnings: Vec<Warning>, attributes: Record) -> Self {
+        Self { model, warnings, attributes }
+    }
+
+    /// Expresses the coefficients for `X` as it is stored, and adds the attributes of every model.
+    fn complete(&mut self, survey: &Survey, routine: &Routine) {
+        let Self { model, attributes, .. } = self;
+        let restore = |mut coef: ArrayViewMutD<f64>| {
+            survey.restore(coef.view_mut());
+            routine
+                .clears_constants()
+                .map_or(0.0, |has_intercept| survey.clear_constants(coef, has_intercept))
+        };
+        if model.centre.is_none() {
+            model.coef = model.coef.as_standard_layout().into_owned();
+            model.intercept += restore(model.coef.view_mut());
+            if let Some((_, Value::Array(path))) =
+                attributes.iter_mut().find(|(name, _)| *name == "coef_path_")
+            {
+                for coef in flat_mut(path).chunks_mut(model.coef.len()) {
+                    restore(
+                        ArrayViewMutD::from_shape(model.coef.shape(), coef).expect("a coefficient"),
+                    );
+                }
+            }
+        }
+        let mut shared: Record = vec![
             ("coef_", model.uncentred_coef().into()),
             ("intercept_", model.intercept.into()),
             ("covariate_coef_", model.covariate_coef.clone().into()),
+            ("symmetric_", Value::Flag(survey.symmetric)),
+            ("entry_scale_", survey.scales.clone().into()),
         ];
         if let Some(centre) = &model.centre {
-            attributes.extend([
+            shared.extend([
                 ("centre_", centre.clone().into()),
                 ("centred_coef_", model.coef.clone().into()),
             ]);
         }
-        attributes.extend(own);
-        Self { model, warnings, attributes }
+        attributes.splice(..0, shared);
+    }
+}
+
+impl Routine {
+    /// Whether there is an intercept, if entries that never vary are to get a coefficient of zero.
+    /// At given penalties a convex fit stays the certified optimum, which may use such entries to
+    /// lower the nuclear norm.
+    fn clears_constants(&self) -> Option<bool> {
+        match self {
+            Self::Convex(_, strengths, _) if strengths.fixed().is_some() => None,
+            Self::Path(..) => None,
+            Self::Convex(settings, ..) | Self::Search(settings, _) | Self::Repeat(settings, _) => {
+                Some(settings.fit_intercept)
+            }
+            &Self::Factor { fit_intercept, .. } => Some(fit_intercept),
+        }
     }
 }
 
 impl Estimator {
-    /// Takes out of `parameters` those that the estimator of this Python name understands.
+    /// Reads the `parameters` of the estimator of this Python name, and refuses any that it lacks.
     pub fn new(name: &str, parameters: &mut Parameters) -> Result<Self> {
         let routine = match name {
             "LinearQuantileRegressor" => convex::single(Structure::Linear, parameters),
@@ -90,7 +135,12 @@ impl Estimator {
             "PCARegressor" => factor::pca(parameters),
             _ => Err(Error::Invalid(format!("there is no estimator called {name:?}"))),
         }?;
-        Ok(Self { losses: parameters.losses()?, routine })
+        let fits_the_mean = name == "EnvelopePLSRegressor";
+        let losses = if fits_the_mean { vec![Loss::Squared] } else { parameters.losses()? };
+        if let Some(unknown) = parameters.0.keys().next() {
+            return Err(Error::Invalid(format!("{name} has no parameter called {unknown:?}")));
+        }
+        Ok(Self { losses, routine })
     }
 
     /// Joins convex estimators that differ only in their penalties. At each level, `fit` then gives
@@ -123,6 +173,20 @@ impl Estimator {
 
     /// One result for each loss.
     pub fn fit(&self, data: &Data, splits: &[Split], control: &Control) -> Result<Vec<Fitted>> {
+        if !matches!(self.routine, Routine::Factor { family: Family::Partial { .. }, .. }) {
+            data.expect_local()?;
+        }
+        // Only square matrices can need mending. Other data get the fit's quick refusals first.
+        let early =
+            data.observations().square_size().map(|_| Survey::new(data, control)).transpose()?;
+        let mended = early.as_ref().map(|survey| data.read_as(survey.reading));
+        let mut fits = self.fit_as_read(mended.as_ref().unwrap_or(data), splits, control)?;
+        let survey = early.map_or_else(|| Survey::new(data, control), Ok)?;
+        fits.iter_mut().for_each(|fit| fit.complete(&survey, &self.routine));
+        Ok(fits)
+    }
+
+    fn fit_as_read(&self, data: &Data, splits: &[Split], control: &Control) -> Result<Vec<Fitted>> {
         let losses = &self.losses;
         Ok(match &self.routine {
             Routine::Convex(settings, strengths, method) => {

@@ -19,6 +19,7 @@ fn whole(number: f64) -> Option<usize> {
 fn numeric(value: &Value) -> Option<ArrayD<f64>> {
     match value {
         &Value::Number(number) => Some(arr0(number).into_dyn()),
+        &Value::Flag(flag) => Some(arr0(f64::from(flag)).into_dyn()),
         &Value::Count(count) => Some(arr0(count as f64).into_dyn()),
         Value::Array(array) => Some(array.clone()),
         _ => None,

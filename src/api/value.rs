@@ -7,8 +7,10 @@ use ndarray::{Array, ArrayD, Dimension};
 pub enum Value {
     /// No value.
     Nothing,
-    /// A real number, or a flag as zero or one.
+    /// A real number. As a parameter, zero or one also serves as a flag.
     Number(f64),
+    /// A fact that holds or does not.
+    Flag(bool),
     /// A whole number.
     Count(usize),
     /// Text.
@@ -46,14 +48,7 @@ impl From<&str> for Value {
 
 impl<D: Dimension> From<Array<f64, D>> for Value {
     fn from(array: Array<f64, D>) -> Self {
-        Self::Array(
-            if array.is_standard_layout() {
-                array
-            } else {
-                array.as_standard_layout().into_owned()
-            }
-            .into_dyn(),
-        )
+        Self::Array(crate::linalg::row_major(array).into_dyn())
     }
 }
 

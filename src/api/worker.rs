@@ -3,6 +3,7 @@
 use crate::convex::{FoldJob, RunJob};
 use crate::data::Data;
 use crate::data::job::Job;
+use crate::data::tally::TallyJob;
 use crate::factor::{PassJob, RefitJob};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result};
@@ -14,6 +15,7 @@ pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<
         Some((&FoldJob::TAG, job)) => FoldJob::answer(job, data, control),
         Some((&RefitJob::TAG, job)) => RefitJob::answer(job, data, control),
         Some((&PassJob::TAG, job)) => PassJob::answer(job, data, control),
+        Some((&TallyJob::TAG, job)) => TallyJob::answer(job, data, control),
         _ => Err(Error::Invalid("this is not a job".into())),
     }
 }

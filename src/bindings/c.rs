@@ -183,15 +183,9 @@ pub unsafe extern "C" fn qt_fit(
     guarded(|| {
         let handle = required(unsafe { handle.as_mut() }, "the estimator")?;
         let mut parameters = handle.parameters.clone();
-        let estimator = Estimator::new(&handle.name, &mut parameters)?;
         let (folds, jobs) =
             (parameters.count("cv", &[])?, parameters.count("n_jobs", &[])?.unwrap_or(1));
-        ensure!(
-            parameters.0.is_empty(),
-            "{} has no parameters {:?}",
-            handle.name,
-            parameters.0.keys()
-        );
+        let estimator = Estimator::new(&handle.name, &mut parameters)?;
         let (x, y) =
             unsafe { (required(view::<IxDyn>(x, "X")?, "X")?, required(view(y, "y")?, "y")?) };
         let data = unsafe {
@@ -249,6 +243,7 @@ pub unsafe extern "C" fn qt_predict(
 fn flatten(value: &Value) -> Vec<f64> {
     match value {
         &Value::Number(number) => vec![number],
+        &Value::Flag(flag) => vec![f64::from(flag)],
         &Value::Count(count) => vec![count as f64],
         Value::Array(array) => array.iter().copied().collect(),
         Value::Counts(counts) => counts.iter().map(|&count| count as f64).collect(),

@@ -18,13 +18,15 @@ pub trait Job: Serialize + DeserializeOwned + Send {
 
     fn run(self, data: &Data, control: &Control) -> Result<Self::Output>;
 
-    fn encode(&self) -> Result<Vec<u8>> {
-        postcard::to_allocvec(&(VERSION, Self::TAG, self)).map_err(garbled)
+    /// The message also says how `data` is read, which one chunk of it could not tell.
+    fn encode(&self, data: &Data) -> Result<Vec<u8>> {
+        postcard::to_allocvec(&(VERSION, Self::TAG, data.reading(), self)).map_err(garbled)
     }
 
     /// What a worker does with the bytes after the tag.
     fn answer(message: &[u8], data: &Data, control: &Control) -> Result<Vec<u8>> {
-        postcard::to_allocvec(&decode::<Self>(message)?.run(data, control)?).map_err(garbled)
+        let (reading, job): (_, Self) = decode(message)?;
+        postcard::to_allocvec(&job.run(&data.read_as(reading), control)?).map_err(garbled)
     }
 }
 
@@ -54,13 +56,14 @@ pub fn run_all<J: Job>(jobs: Vec<J>, data: &Data, control: &Control) -> Result<V
     let Some(remote) = control.remote() else {
         return control.map(jobs, |job| job.run(data, control));
     };
-    let answers = remote(jobs.iter().map(Job::encode).collect::<Result<_>>()?)?;
+    let answers = remote(jobs.iter().map(|job| job.encode(data)).collect::<Result<_>>()?)?;
     answers.iter().map(|answer| decode(answer)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::reading::Reading;
 
     #[derive(Serialize, serde::Deserialize)]
     struct Echo(u32);
@@ -76,9 +79,11 @@ mod tests {
 
     #[test]
     fn a_job_comes_back_with_its_tag() -> Result<()> {
-        let message = Echo(77_777).encode()?;
+        let y = ndarray::array![0.0];
+        let data = Data::new(y.view().insert_axis(ndarray::Axis(1)), y.view(), None, None)?;
+        let message = Echo(77_777).encode(&data)?;
         let job = check_version(&message)?;
-        assert_eq!((job[0], decode::<Echo>(&job[1..])?.0), (200, 77_777));
+        assert_eq!((job[0], decode::<(Reading, Echo)>(&job[1..])?.1.0), (200, 77_777));
         Ok(())
     }
 

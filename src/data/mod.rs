@@ -3,15 +3,20 @@
 pub mod job;
 pub mod layout;
 pub mod observations;
+pub mod reading;
 pub mod scaling;
+pub mod survey;
 pub mod symmetry;
+pub mod tally;
 
 use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
 
+use crate::data::job::{Job, decode};
 use crate::data::layout::Layout;
 use crate::data::observations::{Chunks, Observations, check_finite};
+use crate::data::reading::Reading;
 use crate::data::symmetry::Probe;
 use crate::linalg::{
     self,
@@ -26,6 +31,7 @@ use crate::runtime::error::{Result, ensure, reserve};
 #[derive(Clone)]
 pub struct Data<'a> {
     x: Observations<'a>,
+    reading: Reading,
     /// The rows of `x` in use. The arrays below hold only these.
     rows: Vec<usize>,
     pub(crate) y: Array1<f64>,
@@ -96,7 +102,14 @@ impl<'a> Data<'a> {
         );
         check_finite("covariates", covariates.view())?;
 
-        let all = Self { x, rows: (0..n).collect(), y: y.to_owned(), sample_weight, covariates };
+        let all = Self {
+            x,
+            reading: Reading::AS_STORED,
+            rows: (0..n).collect(),
+            y: y.to_owned(),
+            sample_weight,
+            covariates,
+        };
         let weighted: Vec<usize> = (0..n).filter(|&i| all.sample_weight[i] > 0.0).collect();
         ensure!(!weighted.is_empty(), "every sample_weight is zero");
         Ok(if weighted.len() == n { all } else { all.pick(&weighted) })
@@ -106,6 +119,7 @@ impl<'a> Data<'a> {
     pub(crate) fn pick(&self, positions: &[usize]) -> Self {
         Self {
             x: self.x.clone(),
+            reading: self.reading,
             rows: positions.iter().map(|&position| self.rows[position]).collect(),
             y: self.y.select(Axis(0), positions),
             sample_weight: self.sample_weight.select(Axis(0), positions),
@@ -137,7 +151,43 @@ impl<'a> Data<'a> {
     /// The same response, weights and covariates, with one row of `x` for each.
     pub(crate) fn with_x<'b>(&self, x: ArrayViewD<'b, f64>) -> Data<'b> {
         let Self { y, sample_weight, covariates, .. } = self.clone();
-        Data { x: x.into(), rows: (0..self.len()).collect(), y, sample_weight, covariates }
+        Data {
+            x: x.into(),
+            reading: Reading::AS_STORED,
+            rows: (0..self.len()).collect(),
+            y,
+            sample_weight,
+            covariates,
+        }
+    }
+
+    /// The same data, with each matrix mended as it is read.
+    pub(crate) fn read_as(&self, reading: Reading) -> Self {
+        Self { reading, ..self.clone() }
+    }
+
+    pub(crate) fn reading(&self) -> Reading {
+        self.reading
+    }
+
+    /// Runs a job on each of the `chunks` of `X` that holds observations in use. `job` is given
+    /// their positions here, and their rows in the chunk.
+    pub(crate) fn run_on_chunks<J: Job>(
+        &self,
+        chunks: Chunks,
+        job: impl Fn(Range<usize>, Vec<usize>) -> J,
+    ) -> Result<Vec<J::Output>> {
+        let (mut jobs, mut start) = (Vec::new(), 0);
+        let position = |first| self.rows.partition_point(|&row| row < first);
+        for (chunk, length) in chunks.lengths.iter().enumerate() {
+            let positions = position(start)..position(start + length);
+            if !positions.is_empty() {
+                let rows = self.rows[positions.clone()].iter().map(|row| row - start).collect();
+                jobs.push((chunk, job(positions, rows).encode(self)?));
+            }
+            start += length;
+        }
+        (chunks.run)(jobs)?.iter().map(|answer| decode(answer)).collect()
     }
 
     pub(crate) fn expect_local(&self) -> Result<()> {
@@ -185,13 +235,12 @@ impl<'a> Data<'a> {
         &self,
         work: impl FnMut(usize, ArrayView2<f64>) -> Result<()>,
     ) -> Result<()> {
-        self.x.for_each_chunk(&self.rows, work)
+        self.x.for_each_chunk(&self.rows, self.reading, work)
     }
 
     /// Cuts `positions` into stretches to [`Self::peek`] at.
     pub(crate) fn stretches(&self, positions: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let (length, end) = (self.x.chunk_length(), positions.end);
-        positions.step_by(length).map(move |start| start..end.min(start + length))
+        cut(positions, self.x.chunk_length())
     }
 
     /// The entries of these observations end to end, unchecked and if possible uncopied.
@@ -200,7 +249,7 @@ impl<'a> Data<'a> {
         positions: Range<usize>,
         buffer: &'b mut Vec<f64>,
     ) -> &'b [f64] {
-        self.x.peek(&self.rows[positions], buffer)
+        self.x.peek(&self.rows[positions], self.reading, buffer)
     }
 
     /// A copy of `X`, with one row of coordinates for each observation.
@@ -238,4 +287,10 @@ impl<'a> Data<'a> {
         })?;
         Ok(probe.confirms(combination.view()))
     }
+}
+
+/// Consecutive parts of `range`, of this length but for the last.
+pub(crate) fn cut(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(length).map(move |start| start..end.min(start + length))
 }

@@ -1,7 +1,8 @@
 //! The user's `X`, read a few observations at a time and never copied whole.
 
-use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, Dimension, IxDyn};
+use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
+use super::reading::Reading;
 use crate::linalg::vector::{flat, max_abs, measured_map};
 use crate::runtime::error::{Result, ensure};
 
@@ -68,6 +69,21 @@ impl Observations<'_> {
         Ok(())
     }
 
+    /// The side of the observations, if they are square matrices with entries off the diagonal.
+    pub(crate) fn square_size(&self) -> Option<usize> {
+        let &[_, size, width] = self.shape() else { return None };
+        (size == width && size > 1).then_some(size)
+    }
+
+    /// The observations as rows, if they are doubles in column-major order, as from R or pandas.
+    /// The entries of each row are then in column-major order too.
+    pub(crate) fn column_major(&self) -> Option<ArrayView2<'_, f64>> {
+        let Self::F64(x) = self else { return None };
+        let shape = (x.shape()[0], x.shape()[1..].iter().product());
+        let flat = x.view().into_shape_with_order((shape, ndarray::Order::ColumnMajor));
+        flat.ok().filter(|_| !x.is_standard_layout())
+    }
+
     fn strides(&self) -> &[isize] {
         match self {
             Self::F64(x) => x.strides(),
@@ -89,11 +105,17 @@ impl Observations<'_> {
     }
 
     /// The entries of these rows end to end, unchecked. `buffer` is used only if they must be
-    /// gathered.
-    pub(crate) fn peek<'b>(&'b self, rows: &[usize], buffer: &'b mut Vec<f64>) -> &'b [f64] {
+    /// gathered or mended.
+    pub(crate) fn peek<'b>(
+        &'b self,
+        rows: &[usize],
+        reading: Reading,
+        buffer: &'b mut Vec<f64>,
+    ) -> &'b [f64] {
         let entries: usize = self.shape()[1..].iter().product();
         if let Self::F64(x) = self
             && x.is_standard_layout()
+            && reading == Reading::AS_STORED
             && rows.iter().zip(rows[0]..).all(|(&row, expected)| row == expected)
         {
             return &flat(x)[rows[0] * entries..][..rows.len() * entries];
@@ -104,6 +126,11 @@ impl Observations<'_> {
             Self::F32(x) => gather(x, rows, buffer),
             Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
         }
+        if let Some(size) = self.square_size().filter(|_| reading != Reading::AS_STORED) {
+            for matrix in buffer.chunks_mut(entries) {
+                reading.apply(ArrayViewMut2::from_shape((size, size), matrix).expect("square"));
+            }
+        }
         buffer
     }
 
@@ -112,11 +139,12 @@ impl Observations<'_> {
     pub(crate) fn for_each_chunk(
         &self,
         rows: &[usize],
+        reading: Reading,
         mut work: impl FnMut(usize, ArrayView2<f64>) -> Result<()>,
     ) -> Result<()> {
         let (mut buffer, length) = (Vec::new(), self.chunk_length());
         for (start, rows) in (0..).step_by(length).zip(rows.chunks(length)) {
-            let entries = self.peek(rows, &mut buffer);
+            let entries = self.peek(rows, reading, &mut buffer);
             let chunk = ArrayView2::from_shape((rows.len(), entries.len() / rows.len()), entries)
                 .expect("whole observations");
             if max_abs(&chunk).to_bits() > LARGEST.to_bits() {
@@ -132,17 +160,9 @@ impl Observations<'_> {
     fn check(&self, row: usize, entries: &[f64]) -> Result<()> {
         let observation =
             ArrayView::from_shape(&self.shape()[1..], entries).expect("one observation");
-        let on_diagonal = |index: &IxDyn| index.ndim() == 2 && index[0] == index[1];
-        for (index, &value) in observation.indexed_iter() {
-            let hint = match value.is_infinite() && on_diagonal(&index) {
-                true => {
-                    "; the diagonal of a Fisher-transformed correlation matrix is infinite, and can be set to 0"
-                }
-                false => "",
-            };
-            check_value("X", &[&[row], index.slice()].concat(), value, hint)?;
-        }
-        Ok(())
+        observation.indexed_iter().try_for_each(|(index, &value)| {
+            check_value("X", &[&[row], index.slice()].concat(), value)
+        })
     }
 }
 
@@ -180,9 +200,9 @@ fn gather<T: Copy + Into<f64>>(x: &ArrayViewD<T>, rows: &[usize], target: &mut [
     }
 }
 
-fn check_value(name: &str, index: &[usize], value: f64, hint: &str) -> Result<()> {
+fn check_value(name: &str, index: &[usize], value: f64) -> Result<()> {
     ensure!(!value.is_nan(), "{name} contains NaN at {index:?}");
-    ensure!(value.is_finite(), "{name} contains infinity at {index:?}{hint}");
+    ensure!(value.is_finite(), "{name} contains infinity at {index:?}");
     ensure!(
         value.abs() <= LARGEST,
         "{name} contains {value:e} at {index:?}; rescale it to below {LARGEST:e}"
@@ -198,7 +218,7 @@ pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -
     array
         .into_dyn()
         .indexed_iter()
-        .try_for_each(|(index, &value)| check_value(name, index.slice(), value, ""))
+        .try_for_each(|(index, &value)| check_value(name, index.slice(), value))
 }
 
 /// Refuses a starting coefficient of another shape, or one that is not finite.

@@ -7,8 +7,8 @@ use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, ShapeBuilde
 use serde::{Deserialize, Serialize};
 
 use crate::data::Data;
-use crate::data::job::{Job, decode};
-use crate::data::observations::{CHUNK, Chunks, LARGEST};
+use crate::data::job::Job;
+use crate::data::observations::{CHUNK, LARGEST};
 use crate::linalg::tensor::{tucker_project, views};
 use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
 use crate::linalg::{self};
@@ -83,7 +83,10 @@ impl Pass {
             "use smaller tensors, or fewer levels or folds",
         )?;
         let parts = match data.chunks() {
-            Some(chunks) => self.run_elsewhere(data.rows(), chunks)?,
+            Some(chunks) => data.run_on_chunks(chunks, |positions, rows| PassJob {
+                pass: self.restricted(positions),
+                rows,
+            })?,
             None => {
                 let length = data.len().div_ceil(SEGMENTS).max(CHUNK / data.entries());
                 let segments = (0..data.len())
@@ -112,21 +115,6 @@ impl Pass {
             data.for_each_chunk(|_, _| control.check())?;
         }
         Ok(sums)
-    }
-
-    /// One job for each chunk that holds any of `rows`, which ascend.
-    fn run_elsewhere(&self, rows: &[usize], chunks: Chunks) -> Result<Vec<Sums>> {
-        let (mut jobs, mut start) = (Vec::new(), 0);
-        for (chunk, length) in chunks.lengths.iter().enumerate() {
-            let positions = rows.partition_point(|&row| row < start)
-                ..rows.partition_point(|&row| row < start + length);
-            if !positions.is_empty() {
-                let rows = rows[positions.clone()].iter().map(|row| row - start).collect();
-                jobs.push((chunk, PassJob { pass: self.restricted(positions), rows }.encode()?));
-            }
-            start += length;
-        }
-        (chunks.run)(jobs)?.iter().map(|answer| decode(answer)).collect()
     }
 
     /// The same questions about some of the observations.

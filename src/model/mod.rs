@@ -1,13 +1,15 @@
 //! A fitted model in the user's units, and its predictions.
 
+mod predict;
 pub mod score;
 
-use ndarray::{Array1, Array2, ArrayD, ArrayView2, Axis, Ix2, s};
+use ndarray::{Array1, ArrayD, ArrayView2, Axis, Ix2, s};
 use serde::{Deserialize, Serialize};
 
-use crate::data::Data;
-use crate::data::observations::{Observations, check_finite};
-use crate::linalg::{self, vector::flat_mut};
+use self::predict::predict_each;
+pub use self::predict::predict_levels;
+pub(crate) use self::predict::predict_rows;
+use crate::data::observations::Observations;
 use crate::runtime::error::{Result, ensure};
 
 /// Predicts `intercept + ⟨coef, X_i⟩ + covariate_coef · z_i`.
@@ -33,9 +35,9 @@ impl Model {
     pub fn uncentred_coef(&self) -> ArrayD<f64> {
         let Some(centre) = &self.centre else { return self.coef.clone() };
         let mut coef = self.matrix().to_owned();
-        let pull = coef.slice(s![1.., 1..]).dot(centre);
+        let pull = (&coef.slice(s![1.., 1..]) * centre).sum_axis(Axis(1));
         let main = &coef.slice(s![0, 1..]) - &pull;
-        coef[[0, 0]] -= centre.dot(&(&main * 2.0 + pull));
+        coef[[0, 0]] -= ((&main * 2.0 + pull) * centre).sum();
         coef.slice_mut(s![0, 1..]).assign(&main);
         coef.slice_mut(s![1.., 0]).assign(&main);
         coef.into_dyn()
@@ -98,19 +100,6 @@ impl Model {
         Ok(())
     }
 
-    /// `⟨coef, X_i⟩` for observations given as flat rows.
-    pub(crate) fn contract(&self, rows: ArrayView2<f64>) -> Array1<f64> {
-        let Some(centre) = &self.centre else { return linalg::product(rows, &self.coef.flatten()) };
-        // With the variables as rows, every step runs along the observations.
-        let mut x = Array2::ones((centre.len() + 1, rows.nrows()));
-        for ((mut target, variable), centre) in
-            x.outer_iter_mut().skip(1).zip(rows.columns()).zip(centre)
-        {
-            target.zip_mut_with(&variable, |target, value| *target = value - centre);
-        }
-        (linalg::multiply(&self.matrix(), &x) * x).sum_axis(Axis(0))
-    }
-
     /// One prediction for each observation.
     pub fn predict<'a>(
         &self,
@@ -119,78 +108,4 @@ impl Model {
     ) -> Result<Array1<f64>> {
         Ok(predict_each(std::slice::from_ref(self), &x.into(), covariates)?.remove_axis(Axis(1)))
     }
-}
-
-/// One column for each model, from one pass over `x`.
-fn predict_each(
-    models: &[Model],
-    x: &Observations,
-    covariates: Option<ArrayView2<f64>>,
-) -> Result<Array2<f64>> {
-    linalg::ready()?;
-    x.expect_local()?;
-    models
-        .iter()
-        .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
-    let n = x.shape()[0];
-    let covariates = covariates.unwrap_or(ArrayView2::from_shape((n, 0), &[]).expect("no entries"));
-    ensure!(covariates.nrows() == n, "covariates has {} rows but X has {n}", covariates.nrows());
-    check_finite("covariates", covariates)?;
-    predict_at(models, x, &Vec::from_iter(0..n), covariates)
-}
-
-/// One column for each model, for the observations in use of the data that it was fitted to.
-pub(crate) fn predict_rows(models: &[Model], data: &Data) -> Result<Array2<f64>> {
-    predict_at(models, data.observations(), data.rows(), data.covariates.view())
-}
-
-/// `covariates` has one row for each of `rows`.
-fn predict_at(
-    models: &[Model],
-    x: &Observations,
-    rows: &[usize],
-    covariates: ArrayView2<f64>,
-) -> Result<Array2<f64>> {
-    let mut predictions = Array2::zeros((rows.len(), models.len()));
-    x.for_each_chunk(rows, |start, chunk| {
-        let mut block = predictions.slice_mut(s![start..start + chunk.nrows(), ..]);
-        for (model, mut column) in models.iter().zip(block.columns_mut()) {
-            column.assign(&(model.contract(chunk) + model.intercept));
-        }
-        Ok(())
-    })?;
-    if !covariates.is_empty() {
-        for (model, mut column) in models.iter().zip(predictions.columns_mut()) {
-            column += &linalg::product(covariates, &model.covariate_coef);
-        }
-    }
-    Ok(predictions)
-}
-
-/// One column for each model, which is fitted at the matching quantile level.
-///
-/// Each row is sorted into the order of the levels, so the curves never cross. That can only bring
-/// them nearer the true ones (Chernozhukov, Fernández-Val and Galichon, 2010).
-pub fn predict_levels<'a>(
-    models: &[Model],
-    levels: &[f64],
-    x: impl Into<Observations<'a>>,
-    covariates: Option<ArrayView2<f64>>,
-) -> Result<Array2<f64>> {
-    ensure!(
-        !models.is_empty() && models.len() == levels.len(),
-        "got {} models for {} levels",
-        models.len(),
-        levels.len()
-    );
-    let mut predictions = predict_each(models, &x.into(), covariates)?;
-    let mut ascending: Vec<usize> = (0..levels.len()).collect();
-    ascending.sort_by(|&a, &b| levels[a].total_cmp(&levels[b]));
-    let mut sorted = vec![0.0; levels.len()];
-    for row in flat_mut(&mut predictions).chunks_mut(levels.len()).filter(|row| row.len() > 1) {
-        sorted.copy_from_slice(row);
-        sorted.sort_unstable_by(f64::total_cmp);
-        ascending.iter().zip(&sorted).for_each(|(&column, &value)| row[column] = value);
-    }
-    Ok(predictions)
 }

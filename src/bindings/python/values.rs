@@ -41,6 +41,7 @@ fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
     match value {
         Value::Nothing => py.None().into_bound_py_any(py),
         Value::Number(number) => number.into_bound_py_any(py),
+        Value::Flag(flag) => flag.into_bound_py_any(py),
         Value::Count(count) => count.into_bound_py_any(py),
         Value::Word(word) => word.into_bound_py_any(py),
         Value::Array(array) => array.into_pyarray(py).into_bound_py_any(py),

@@ -1,0 +1,241 @@
+//! Each entry's mean, spread and range, from one pass over `X` wherever it is held.
+
+use std::ops::Range;
+
+use ndarray::{Array1, s};
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::{Data, cut};
+use crate::linalg::vector::{add_scaled, flat};
+use crate::runtime::control::Control;
+use crate::runtime::error::{Result, reserve};
+
+/// Observations that are added at a time, so that the sums are not most of the memory traffic.
+const BATCH: usize = 4;
+
+/// What is known of one entry's values.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Summary {
+    weight: f64,
+    /// NaN or infinite if any value is.
+    pub mean: f64,
+    /// `Σ w_i (x_i − mean)²`.
+    squares: f64,
+    pub lowest: f64,
+    pub highest: f64,
+}
+
+impl Summary {
+    const EMPTY: Self =
+        Self { weight: 0.0, mean: 0.0, squares: 0.0, lowest: f64::MAX, highest: f64::MIN };
+
+    /// The summary of both sets of values (Chan, Golub and LeVeque, 1979).
+    fn merge(self, other: Self) -> Self {
+        let (weight, step) = (self.weight + other.weight, other.mean - self.mean);
+        let share = if weight > 0.0 { other.weight / weight } else { 0.0 };
+        Self {
+            weight,
+            mean: self.mean + share * step,
+            squares: self.squares + other.squares + self.weight * share * step * step,
+            lowest: self.lowest.min(other.lowest),
+            highest: self.highest.max(other.highest),
+        }
+    }
+
+    /// Whether the values differ by more than rounding.
+    pub fn varies(&self) -> bool {
+        self.highest - self.lowest > 4.0 * f64::EPSILON * self.mean.abs()
+    }
+
+    /// The standard deviation, which is exactly zero unless the entry [`Self::varies`].
+    pub fn deviation(&self) -> f64 {
+        if self.varies() { (self.squares / self.weight).sqrt() } else { 0.0 }
+    }
+}
+
+/// The answer to a [`TallyJob`].
+#[derive(Serialize, Deserialize)]
+pub struct Tally {
+    /// One for each entry that was asked about.
+    pub summaries: Vec<Summary>,
+    /// `Σ c_i X_i`, flat, if the job had factors `c`.
+    pub combination: Vec<f64>,
+}
+
+impl Tally {
+    fn merge(mut self, other: Self) -> Self {
+        self.summaries
+            .iter_mut()
+            .zip(other.summaries)
+            .for_each(|(own, more)| *own = own.merge(more));
+        add_scaled(&mut self.combination, 1.0, &other.combination);
+        self
+    }
+}
+
+/// Which values to summarise.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Scope {
+    /// All those of every entry.
+    Everything,
+    /// For some entries, by their flat index, the values in a range.
+    Within(Vec<(usize, Range<f64>)>),
+}
+
+/// A pass over some rows. It refuses no value.
+#[derive(Serialize, Deserialize)]
+pub struct TallyJob {
+    scope: Scope,
+    rows: Vec<usize>,
+    weights: Array1<f64>,
+    factors: Option<Array1<f64>>,
+}
+
+/// Summarises the observations in use, and combines them if there is a factor for each.
+pub fn tally(
+    data: &Data,
+    scope: Scope,
+    factors: Option<&Array1<f64>>,
+    control: &Control,
+) -> Result<Tally> {
+    reserve(12.0 * data.entries() as f64, "a pass over X", "use smaller tensors")?;
+    let weights = data.weights();
+    let job = |positions: Range<usize>, rows| TallyJob {
+        scope: scope.clone(),
+        rows,
+        weights: weights.slice(s![positions.clone()]).to_owned(),
+        factors: factors.map(|factors| factors.slice(s![positions]).to_owned()),
+    };
+    let Some(chunks) = data.chunks() else {
+        return job(0..data.len(), Vec::new()).run_on(data, control);
+    };
+    let parts = data.run_on_chunks(chunks, job)?;
+    Ok(parts.into_iter().reduce(Tally::merge).expect("there are observations"))
+}
+
+impl Job for TallyJob {
+    const TAG: u8 = 16;
+    type Output = Tally;
+
+    fn run(self, chunk: &Data, control: &Control) -> Result<Tally> {
+        self.run_on(&chunk.subset(&self.rows)?, control)
+    }
+}
+
+impl TallyJob {
+    fn run_on(&self, data: &Data, control: &Control) -> Result<Tally> {
+        let (size, mut buffer) = (data.entries(), Vec::new());
+        let mut combination = vec![0.0; if self.factors.is_some() { size } else { 0 }];
+        let mut each_stretch = |work: &mut dyn FnMut(&[f64], &[f64])| {
+            cut(0..data.len(), data.observations().chunk_length().next_multiple_of(BATCH))
+                .try_for_each(|stretch| {
+                    let values = data.peek(stretch.clone(), &mut buffer);
+                    work(values, &flat(&self.weights)[stretch.clone()]);
+                    if let Some(factors) = &self.factors {
+                        for (row, &factor) in values.chunks(size).zip(&flat(factors)[stretch]) {
+                            add_scaled(&mut combination, factor, row);
+                        }
+                    }
+                    control.check()
+                })
+        };
+        let summaries = match &self.scope {
+            Scope::Everything => {
+                let mut sums = Sums::about(data.peek(0..1, &mut Vec::new()));
+                each_stretch(&mut |values, weights| add_rows(&mut sums, values, weights))?;
+                sums.summaries(self.weights.sum())
+            }
+            Scope::Within(ranges) => {
+                let mut summaries = vec![Summary::EMPTY; ranges.len()];
+                each_stretch(&mut |values, weights| {
+                    for (row, &weight) in values.chunks(size).zip(weights) {
+                        for (summary, (entry, range)) in summaries.iter_mut().zip(ranges) {
+                            let x = row[*entry];
+                            let one =
+                                Summary { weight, mean: x, squares: 0.0, lowest: x, highest: x };
+                            *summary =
+                                if range.contains(&x) { summary.merge(one) } else { *summary };
+                        }
+                    }
+                })?;
+                summaries
+            }
+        };
+        Ok(Tally { summaries, combination })
+    }
+}
+
+/// Running sums for every entry. They are taken about one observation, since a large mean would
+/// cancel their digits.
+struct Sums {
+    origin: Vec<f64>,
+    linear: Vec<f64>,
+    squares: Vec<f64>,
+    lowest: Vec<f64>,
+    highest: Vec<f64>,
+}
+
+impl Sums {
+    fn about(origin: &[f64]) -> Self {
+        let (copy, zeros) = (|| origin.to_vec(), || vec![0.0; origin.len()]);
+        Self { origin: copy(), linear: zeros(), squares: zeros(), lowest: copy(), highest: copy() }
+    }
+
+    fn summaries(&self, weight: f64) -> Vec<Summary> {
+        let summary = |k: usize| {
+            let offset = self.linear[k] / weight;
+            Summary {
+                weight,
+                mean: self.origin[k] + offset,
+                squares: (self.squares[k] - offset * self.linear[k]).max(0.0),
+                lowest: self.lowest[k],
+                highest: self.highest[k],
+            }
+        };
+        (0..self.origin.len()).map(summary).collect()
+    }
+
+    #[inline(always)]
+    fn add<const N: usize>(&mut self, values: &[f64], weights: &[f64; N]) {
+        let size = self.origin.len();
+        let rows: [&[f64]; N] = std::array::from_fn(|i| &values[i * size..][..size]);
+        let [linear, squares, lowest, highest] =
+            [&mut self.linear, &mut self.squares, &mut self.lowest, &mut self.highest];
+        add_to(rows, weights, &self.origin, linear, squares, lowest, highest);
+    }
+}
+
+/// The sums are separate arguments, which tells the compiler that they do not overlap.
+#[inline(always)]
+fn add_to<const N: usize>(
+    rows: [&[f64]; N],
+    weights: &[f64; N],
+    origin: &[f64],
+    linear: &mut [f64],
+    squares: &mut [f64],
+    lowest: &mut [f64],
+    highest: &mut [f64],
+) {
+    let sums = linear.iter_mut().zip(squares).zip(lowest.iter_mut().zip(highest));
+    for (k, (((linear, squares), (lowest, highest)), origin)) in sums.zip(origin).enumerate() {
+        for (row, weight) in rows.iter().zip(weights) {
+            let (value, distance) = (row[k], row[k] - origin);
+            *linear += weight * distance;
+            *squares += weight * distance * distance;
+            *lowest = if value < *lowest { value } else { *lowest };
+            *highest = if value > *highest { value } else { *highest };
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
+fn add_rows(sums: &mut Sums, values: &[f64], weights: &[f64]) {
+    let (size, (batches, rest)) = (sums.origin.len(), weights.as_chunks::<BATCH>());
+    for (values, weights) in values.chunks(BATCH * size).zip(batches) {
+        sums.add(values, weights);
+    }
+    for (values, &weight) in values[BATCH * batches.len() * size..].chunks(size).zip(rest) {
+        sums.add(values, &[weight]);
+    }
+}
