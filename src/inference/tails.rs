@@ -11,7 +11,7 @@ const SINGULAR: f64 = 1e-12;
 
 /// The normal deviate that has this two-sided p-value.
 pub fn normal_deviate(p: f64) -> f64 {
-    -Normal::standard().inverse_cdf((p / 2.0).clamp(f64::MIN_POSITIVE, 0.5))
+    Normal::standard().inverse_cdf((p / 2.0).clamp(f64::MIN_POSITIVE, 0.5)).abs()
 }
 
 /// The two-sided p-value of Student's `t`.
