@@ -45,6 +45,8 @@ pub mod factor;
 
 pub mod inference;
 
+pub mod smooth;
+
 mod api;
 
 mod bindings;
@@ -60,6 +62,7 @@ pub use data::observations::{Chunks, Observations, RunOnChunks};
 #[cfg(feature = "ledger")]
 pub use linalg::ledger::{Ledger, take_ledger};
 pub use linalg::tensor;
+pub use model::any::AnyModel;
 pub use model::score::d2_score;
 pub use model::{Model, predict_levels};
 pub use objective::loss::Loss;

@@ -4,6 +4,7 @@
 mod convex;
 mod factor;
 mod parameters;
+pub mod smooth;
 mod value;
 pub mod worker;
 
@@ -18,6 +19,7 @@ use crate::data::survey::Survey;
 use crate::factor::{Decomposition, Task};
 use crate::linalg::vector::flat_mut;
 use crate::model::Model;
+use crate::model::any::AnyModel;
 use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result};
@@ -36,6 +38,7 @@ enum Routine {
         family: Family,
         fit_intercept: bool,
     },
+    Smooth(crate::smooth::Settings),
 }
 
 /// An estimator whose parameters have been read.
@@ -50,7 +53,7 @@ pub struct Estimator {
 #[derive(Debug, Clone)]
 pub struct Fitted {
     /// For predictions.
-    pub model: Model,
+    pub model: AnyModel,
     /// Empty if all is well.
     pub warnings: Vec<Warning>,
     /// Named as in Python: `coef_`, `intercept_` and so on.
@@ -60,12 +63,12 @@ pub struct Fitted {
 impl Fitted {
     /// With only the estimator's own attributes, until it is [`Self::complete`].
     fn new(model: Model, warnings: Vec<Warning>, attributes: Record) -> Self {
-        Self { model, warnings, attributes }
+        Self { model: AnyModel::Linear(model), warnings, attributes }
     }
 
     /// Expresses the coefficients for `X` as it is stored, and adds the attributes of every model.
     fn complete(&mut self, survey: &Survey, routine: &Routine) {
-        let Self { model, attributes, .. } = self;
+        let Self { model: AnyModel::Linear(model), attributes, .. } = self else { return };
         let restore = |mut coef: ArrayViewMutD<f64>| {
             survey.restore(coef.view_mut());
             routine
@@ -109,7 +112,7 @@ impl Routine {
     fn clears_constants(&self) -> Option<bool> {
         match self {
             Self::Convex(_, strengths, _) if strengths.fixed().is_some() => None,
-            Self::Path(..) => None,
+            Self::Path(..) | Self::Smooth(_) => None,
             Self::Convex(settings, ..) | Self::Search(settings, _) | Self::Repeat(settings, _) => {
                 Some(settings.fit_intercept)
             }
@@ -133,6 +136,7 @@ impl Estimator {
             "CPRegressor" => factor::decomposed(Decomposition::Cp, parameters),
             "TuckerRegressor" => factor::decomposed(Decomposition::Tucker, parameters),
             "PCARegressor" => factor::pca(parameters),
+            "SmoothInteractionRegressor" => smooth::settings(parameters).map(Routine::Smooth),
             _ => Err(Error::Invalid(format!("there is no estimator called {name:?}"))),
         }?;
         let fits_the_mean = name == "EnvelopePLSRegressor";
@@ -166,7 +170,7 @@ impl Estimator {
     pub fn needs_splits(&self) -> bool {
         match &self.routine {
             Routine::Convex(..) | Routine::Path(..) | Routine::Repeat(..) => false,
-            Routine::Search(..) => true,
+            Routine::Search(..) | Routine::Smooth(_) => true,
             Routine::Factor { family, .. } => family.needs_splits(),
         }
     }
@@ -219,6 +223,10 @@ impl Estimator {
                         .map(convex::fitted)
                 };
                 losses.iter().map(repeat).collect::<Result<_>>()?
+            }
+            Routine::Smooth(settings) => {
+                let fits = crate::smooth::fit(data, losses, settings, splits, control)?;
+                fits.into_iter().map(smooth::fitted).collect()
             }
             &Routine::Factor { ref family, fit_intercept } => {
                 let task = Task { data, losses, fit_intercept, splits };

@@ -7,6 +7,7 @@ use crate::data::tally::TallyJob;
 use crate::factor::{PassJob, RefitJob};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result};
+use crate::smooth::SmoothJob;
 
 /// Runs one encoded job on this machine's copy of the data, and encodes its result.
 pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<u8>> {
@@ -16,6 +17,7 @@ pub fn answer_job(message: &[u8], data: &Data, control: &Control) -> Result<Vec<
         Some((&RefitJob::TAG, job)) => RefitJob::answer(job, data, control),
         Some((&PassJob::TAG, job)) => PassJob::answer(job, data, control),
         Some((&TallyJob::TAG, job)) => TallyJob::answer(job, data, control),
+        Some((&SmoothJob::TAG, job)) => SmoothJob::answer(job, data, control),
         _ => Err(Error::Invalid("this is not a job".into())),
     }
 }

@@ -10,7 +10,7 @@ use ndarray::{ArrayViewD, Dimension, IxDyn, ShapeBuilder};
 
 use crate::api::{Estimator, Fitted, Parameters, Value};
 use crate::runtime::error::{Error, Result, ensure};
-use crate::{Control, Data, Loss, Model, Split};
+use crate::{AnyModel, Control, Data, Loss, Split};
 
 /// How a call ended. After a failure, `qt_message` says why.
 #[repr(C)]
@@ -229,9 +229,8 @@ pub unsafe extern "C" fn qt_predict(
 ) -> Status {
     guarded(|| unsafe {
         let Handle { levels, fits, .. } = fitted(handle)?;
-        let models: Vec<Model> = fits.iter().map(|fit| fit.model.clone()).collect();
-        let predictions = crate::predict_levels(
-            &models,
+        let predictions = AnyModel::predict_levels(
+            fits.iter().map(|fit| &fit.model),
             levels,
             required(view::<IxDyn>(x, "X")?, "X")?,
             view(covariates, "covariates")?,

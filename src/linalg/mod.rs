@@ -8,6 +8,7 @@ pub mod forward;
 pub mod ledger;
 mod products;
 pub mod tensor;
+mod triangular;
 pub mod vector;
 
 pub use direct::{Cholesky, Real, eigenvalues, eigh, leading_eigenvectors, row_major};
@@ -16,6 +17,7 @@ use ndarray_linalg::{InverseInto, JobSvd, QRInto, SVD, SVDDC};
 pub use products::{
     add_gram, add_product, add_upper, gram, mirror, multiply, set_product, set_upper_product,
 };
+pub use triangular::invert_upper;
 
 use crate::runtime::error::{Error, Result};
 

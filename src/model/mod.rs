@@ -1,7 +1,9 @@
 //! A fitted model in the user's units, and its predictions.
 
+pub mod any;
 mod predict;
 pub mod score;
+pub mod smooth;
 
 use ndarray::{Array1, ArrayD, ArrayView2, Axis, Ix2, s};
 use serde::{Deserialize, Serialize};

@@ -147,20 +147,29 @@ pub fn predict_levels<'a>(
     x: impl Into<Observations<'a>>,
     covariates: Option<ArrayView2<f64>>,
 ) -> Result<Array2<f64>> {
+    let ascending = ascending_levels(models.len(), levels)?;
+    Ok(sort_levels(predict_each(models, &x.into(), covariates)?, &ascending))
+}
+
+/// The positions of the levels from the lowest to the highest, if there is one for each model.
+pub(super) fn ascending_levels(models: usize, levels: &[f64]) -> Result<Vec<usize>> {
     ensure!(
-        !models.is_empty() && models.len() == levels.len(),
-        "got {} models for {} levels",
-        models.len(),
+        models > 0 && models == levels.len(),
+        "got {models} models for {} levels",
         levels.len()
     );
-    let mut predictions = predict_each(models, &x.into(), covariates)?;
     let mut ascending: Vec<usize> = (0..levels.len()).collect();
     ascending.sort_by(|&a, &b| levels[a].total_cmp(&levels[b]));
-    let mut sorted = vec![0.0; levels.len()];
-    for row in flat_mut(&mut predictions).chunks_mut(levels.len()).filter(|row| row.len() > 1) {
+    Ok(ascending)
+}
+
+/// Makes each row rise along the `ascending` columns.
+pub(super) fn sort_levels(mut predictions: Array2<f64>, ascending: &[usize]) -> Array2<f64> {
+    let mut sorted = vec![0.0; ascending.len()];
+    for row in flat_mut(&mut predictions).chunks_mut(ascending.len()).filter(|row| row.len() > 1) {
         sorted.copy_from_slice(row);
         sorted.sort_unstable_by(f64::total_cmp);
         ascending.iter().zip(&sorted).for_each(|(&column, &value)| row[column] = value);
     }
-    Ok(predictions)
+    predictions
 }
