@@ -9,6 +9,7 @@ import pytest
 import quantensor as qt
 from distributed import Client, LocalCluster, get_task_stream
 from numpy.testing import assert_allclose
+from sklearn.model_selection import cross_val_score
 
 from tests.cases import make_case
 
@@ -65,6 +66,35 @@ def test_a_dask_array_is_fitted_chunk_by_chunk(client, rng, model, symmetric):
     X[170, 1, 2] = np.nan
     with pytest.raises(ValueError, match=r"row 150.*NaN at \[20, 1, 2\]"):
         model.fit(da.from_array(X, chunks=(50, 5, 5)), y)
+
+
+def test_searches_inside_tasks_do_not_wait_for_each_other(client):
+    case = make_case(qt.LinearQuantileRegressorCV)
+    with joblib.parallel_config("dask"):
+        # There are more outer tasks than slots, and each has jobs of its own.
+        remote = cross_val_score(case.model, case.X, case.y, cv=4, n_jobs=-1)
+    assert_same(remote, cross_val_score(case.model, case.X, case.y, cv=4))
+
+
+def test_empty_chunks_are_passed_over(rng):
+    case, z = make_case(qt.EnvelopePLSRegressor), rng.choice(["a", "b"], 203)
+    chunked = da.from_array(case.X, chunks=((0, 100, 0, 103), 6, 5))
+    assert_same(case.fitted(chunked, covariates=z), case.fitted(covariates=z))
+
+
+@pytest.mark.parametrize("kind", [qt.SparseLowRankRegressor, qt.EnvelopePLSRegressor])
+def test_a_mask_is_not_lost(kind):
+    case = make_case(kind)
+    masked = da.from_array(np.ma.masked_greater(case.X, 2), chunks=(70, 6, 5), asarray=False)
+    with pytest.raises(ValueError, match="masked"):
+        case.fit(masked)
+
+
+def test_fitted_models_with_equal_parameters_are_told_apart():
+    case = make_case(qt.LinearQuantileRegressor)
+    models, chunked = [case.fit(y=case.y + k) for k in (0, 9)], da.from_array(case.X, chunks=70)
+    lazy = [chunked.map_blocks(model.predict, drop_axis=1, dtype=float) for model in models]
+    assert_same(da.compute(*lazy, scheduler="sync"), [model.predict(case.X) for model in models])
 
 
 def test_the_bootstrap_survives_the_loss_of_a_worker(client):

@@ -53,6 +53,30 @@ def test_threads_agree_and_the_blas_limit_is_restored(case):
     assert_array_equal(fits, [case.fit().coef_] * 4)
 
 
+def test_blas_is_held_at_one_thread_and_then_left_for_any_thread_to_set():
+    """The calls overlap, so one thread sets the limit and another must lift it."""
+    seen = run("""
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+from quantensor._blas import single_threaded_blas
+count = lambda: {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def limited():
+    with threadpool_limits(3):
+        return count()
+with ThreadPoolExecutor(1) as other:
+    threadpool_limits(2)
+    with threadpool_limits(None):  # gives up the right to set it
+        first, second = single_threaded_blas(), single_threaded_blas()
+    first.__enter__()
+    other.submit(second.__enter__).result()
+    first.__exit__(None, None, None)
+    during = other.submit(count).result()
+    other.submit(second.__exit__, None, None, None).result()
+    print(during, count(), limited(), other.submit(limited).result())
+""")
+    assert seen == "{1} {2} {3} {3}\n"
+
+
 @cases([qt.PartialQuantileRegressor])
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from quantensor._columns import Column, describe, encode, encoded_names
 from quantensor._frames import Frame, as_covariate_frame, as_frame, is_xarray
-from quantensor._validate import as_covariate_matrix, as_matrix_or_array, dense
+from quantensor._validate import as_covariate_matrix, as_matrix_or_array, check_axes, dense
 
 ModeLabels = dict[str, list[str] | None]
 
@@ -158,6 +158,7 @@ def _entries(shape: Sequence[int]) -> int:
     lengths = np.asarray(shape)
     if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or len(shape) < 2 or min(shape) < 1:
         raise ValueError(f"shape must hold two or more positive whole numbers, got {shape!r}")
+    check_axes("X in that shape", 1 + len(shape))
     return math.prod(shape)
 
 

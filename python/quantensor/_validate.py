@@ -23,6 +23,11 @@ def is_dask_array(values: Any) -> bool:
     return type(values).__module__.startswith("dask.array")
 
 
+def check_axes(name: str, axes: int) -> None:
+    if axes > _MOST_AXES:
+        raise ValueError(f"{name} has {axes} axes, and at most {_MOST_AXES} are supported")
+
+
 def _as_csr(matrix: Any) -> Any:
     """In canonical form. The user's matrix is never changed."""
     array = sparse.csr_array(matrix, dtype=np.float64)
@@ -61,8 +66,7 @@ def _convert(values: Any, name: str, dtypes: list[type], min_axes: int = 1, **op
     plain = type(values) is np.ndarray and values.dtype in dtypes and values.flags.aligned
     if not (plain and values.size and values.ndim >= min_axes):
         values = _check_array(values, name, dtypes, ensure_2d=min_axes > 1, **options)
-    if values.ndim > _MOST_AXES:
-        raise ValueError(f"{name} has {values.ndim} axes, and at most {_MOST_AXES} are supported")
+    check_axes(name, values.ndim)
     return values
 
 

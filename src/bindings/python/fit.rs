@@ -1,48 +1,18 @@
 //! Fitting, here and on other machines.
 
-use std::sync::Mutex;
-
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use super::arrays::{Arrays, Source};
+use super::engine::{Engine, Raised};
 use super::values::{dictionary, parameters};
 use crate::api::Estimator;
-use crate::{Control, Error, Split, Warning};
+use crate::{Control, Split, Warning};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(folds, module)?)?;
     module.add_function(wrap_pyfunction!(answer_job, module)?)
-}
-
-/// The first exception that Python raised while Rust was running. It is raised again at the end.
-#[derive(Default)]
-struct Raised(Mutex<Option<PyErr>>);
-
-impl Raised {
-    fn catch<T>(&self, call: impl FnOnce(Python) -> PyResult<T>) -> crate::Result<T> {
-        Python::attach(call).map_err(|error| {
-            if let Ok(mut slot) = self.0.lock() {
-                slot.get_or_insert(error);
-            }
-            Error::Cancelled
-        })
-    }
-
-    fn or<T>(&self, outcome: crate::Result<T>) -> PyResult<T> {
-        self.0.lock().ok().and_then(|mut slot| slot.take()).map_or_else(|| Ok(outcome?), Err)
-    }
-}
-
-/// How the call is run.
-#[derive(FromPyObject)]
-struct Engine {
-    jobs: usize,
-    /// Takes the number of fits that are done.
-    progress: Option<Py<PyAny>>,
-    /// Takes encoded jobs, and returns their answers.
-    remote: Option<Py<PyAny>>,
 }
 
 /// The attributes for each level, and the warnings, each with whether it is about convergence.
@@ -73,22 +43,7 @@ fn fit<'py>(
         if estimator.needs_splits() { split.call0()?.extract()? } else { Vec::new() };
     let splits: Vec<Split> = pairs.into_iter().map(|(train, test)| Split { train, test }).collect();
 
-    let report = |py: Python, done: usize| {
-        engine.progress.iter().try_for_each(|progress| progress.call1(py, (done,)).map(drop))
-    };
-    let interrupted =
-        |done| raised.catch(|py| py.check_signals().and_then(|()| report(py, done))).is_err();
-    let remote = |jobs| {
-        raised.catch(|py| {
-            engine.remote.as_ref().expect("only then is it used").call1(py, (jobs,))?.extract(py)
-        })
-    };
-    let mut control = Control::new(engine.jobs).interruptible(&interrupted);
-    if engine.remote.is_some() {
-        control = control.with_remote(&remote);
-    }
-    let fits = raised.or(py.detach(|| estimator.fit(&data, &splits, &control)))?;
-    report(py, control.done())?;
+    let fits = engine.run(py, &raised, |control| estimator.fit(&data, &splits, control))?;
 
     let describe = |warning: &Warning| {
         (

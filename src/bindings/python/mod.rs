@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod allocator;
 mod arrays;
+mod engine;
 mod fit;
 mod inference;
 mod model;

@@ -5,6 +5,7 @@ use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use super::values::MOST_AXES;
 use crate::data::observations::checked_map;
 use crate::{Loss, prox, tensor};
 
@@ -97,6 +98,9 @@ fn unfold<'py>(py: Python<'py>, a: In<'py>, axis: isize) -> Out<'py> {
 
 #[pyfunction]
 fn fold<'py>(py: Python<'py>, a: In<'py>, axis: isize, shape: Vec<usize>) -> Out<'py> {
+    if shape.len() > MOST_AXES {
+        return Err(PyValueError::new_err(format!("shape may have at most {MOST_AXES} axes")));
+    }
     Ok(tensor::fold(matrix("matrix", &a)?, mode(axis)?, &shape)?.into_pyarray(py))
 }
 

@@ -1,11 +1,28 @@
 //! Python objects as the crate's named values, and back.
 
-use numpy::{AllowTypeChange, IntoPyArray, PyArrayLikeDyn};
+use ndarray::ArrayD;
+use numpy::{IntoPyArray, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyTuple};
 
 use crate::api::{Parameters, Record, Value};
+
+/// The most axes that the `numpy` crate converts, in either direction, without a panic.
+pub const MOST_AXES: usize = 32;
+
+/// A copy of anything that NumPy reads as real numbers. Its own copy comes first, because a view of
+/// an unaligned array, such as a record's field, would read garbage.
+fn numbers(object: &Bound<PyAny>) -> Option<ArrayD<f64>> {
+    let numpy = object.py().import("numpy").ok()?;
+    let holds = |module: &Bound<PyAny>, test| module.call_method1(test, (object,))?.is_truthy();
+    if holds(&numpy, "iscomplexobj").ok()? || holds(&numpy.getattr("ma").ok()?, "is_masked").ok()? {
+        return None;
+    }
+    let copy = numpy.call_method1("array", (object, "float64")).ok()?;
+    let array: PyReadonlyArrayDyn<f64> = copy.extract().ok()?;
+    (array.ndim() <= MOST_AXES).then(|| array.as_array().to_owned())
+}
 
 pub fn parameters(given: &Bound<PyDict>) -> PyResult<Parameters> {
     let read = |object: Bound<PyAny>| {
@@ -15,8 +32,8 @@ pub fn parameters(given: &Bound<PyDict>) -> PyResult<Parameters> {
             object.extract().map(Value::Number)
         } else if object.is_instance_of::<PyString>() {
             object.extract().map(Value::Word)
-        } else if let Ok(array) = object.extract::<PyArrayLikeDyn<f64, AllowTypeChange>>() {
-            Ok(array.as_array().to_owned().into())
+        } else if let Some(array) = numbers(&object) {
+            Ok(array.into())
         } else {
             // No parameter takes it, and the message will show it.
             Ok(Value::Word(object.repr()?.to_string()))
