@@ -42,6 +42,9 @@ class Case:
         model = self.fit(X, y, **arguments)
         return model.predict(self.X if X is None else X, arguments.get("covariates"))
 
+    def assert_same(self, first, second):
+        assert_same_fit(first, second, type(self.model))
+
 
 def make_case(kind):
     rng = np.random.default_rng(0)
@@ -55,6 +58,10 @@ def cases(kinds):
     return pytest.mark.parametrize("case", kinds, indirect=True, ids=lambda kind: kind.__name__)
 
 
-def assert_same_fit(first, second):
+# These end on a vertex or solve a linear system, whatever they chose on the way.
+EXACT = [qt.LinearQuantileRegressor, qt.EnvelopePLSRegressor, qt.PCARegressor]
+
+
+def assert_same_fit(first, second, kind=None):
     """Iterative fits agree only to their tolerance. The noise in y has a spread of about one."""
-    assert_allclose(first, second, rtol=0, atol=0.03)
+    assert_allclose(first, second, rtol=0, atol=1e-6 if kind in EXACT else 0.03)

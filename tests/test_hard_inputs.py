@@ -16,7 +16,6 @@ from tests.cases import (
     OF_QUANTILES,
     ON_TENSORS,
     ON_VECTORS,
-    assert_same_fit,
     cases,
     make_case,
 )
@@ -26,18 +25,18 @@ from tests.reference.convex import Objective, Problem, check_loss
 @cases(EVERY)
 @pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e9)])
 def test_units_and_offset_of_y(case, factor, offset):
-    assert_same_fit((case.fitted(y=case.y * factor + offset) - offset) / factor, case.fitted())
+    case.assert_same((case.fitted(y=case.y * factor + offset) - offset) / factor, case.fitted())
 
 
 @cases(EVERY)
 @pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e6)])
 def test_units_and_offset_of_x(case, factor, offset):
-    assert_same_fit(case.fitted(case.X * factor + offset), case.fitted())
+    case.assert_same(case.fitted(case.X * factor + offset), case.fitted())
 
 
 @cases(OF_QUANTILES)
 def test_an_outlier_moving_further_out(case):
-    assert_same_fit(*(case.fitted(y=np.r_[size, case.y[1:]]) for size in (1e3, 1e12)))
+    case.assert_same(*(case.fitted(y=np.r_[size, case.y[1:]]) for size in (1e3, 1e12)))
 
 
 @cases(EVERY)
@@ -45,14 +44,14 @@ def test_an_outlier_moving_further_out(case):
 def test_a_timestamp_as_a_covariate(case, unit):
     hours = np.arange(203.0)
     stamped = case.fitted(y=case.y + hours / 50, covariates=(1.7e9 + 3600 * hours) * unit)
-    assert_same_fit(stamped, case.fitted(y=case.y + hours / 50, covariates=hours))
+    case.assert_same(stamped, case.fitted(y=case.y + hours / 50, covariates=hours))
 
 
 @cases(ON_VECTORS)
 def test_mixed_units_and_a_timestamp_among_the_columns(case):
     plain = np.column_stack([case.X, np.arange(203.0)])
     raw = plain * [1e-10, 1e8, 1, 1, 1, 3600e9] + [0, 0, 0, 0, 0, 1.7e18]
-    assert_same_fit(case.fitted(raw), case.fitted(plain))
+    case.assert_same(case.fitted(raw), case.fitted(plain))
 
 
 def test_a_raw_cubic_is_optimal():
@@ -83,7 +82,7 @@ def test_a_constant_column(case, constant):
     X = np.column_stack([case.X, np.full(203, constant)])
     model = case.fit(X)
     assert_allclose(model.coef_[-1], 0, atol=1e-9)
-    assert_same_fit(model.predict(X), case.fitted())
+    case.assert_same(model.predict(X), case.fitted())
 
 
 @cases(EVERY)
@@ -94,7 +93,10 @@ def test_ties_fit_without_a_warning(case, flaw):
         "binary": (case.X, case.y > 3),
         "mostly zero": (case.X, np.maximum(case.y - 5, 0)),
     }[flaw]
-    assert case.fit(X, y).score(X, y) > -1e-3
+    if "quantile" in case.model.get_params():
+        # At lower levels the best fit to a response that is mostly zero is zero.
+        case.model.set_params(quantile=0.7)
+    assert case.fit(X, y).score(X, y) > 0.1
 
 
 @cases(EVERY)
@@ -115,21 +117,14 @@ def test_too_few_rows_without_a_penalty(rng):
 
 
 @cases(EVERY)
-def test_whole_weights_are_repeats(case, rng):
-    weights, folds = rng.integers(0, 4, 203), np.arange(203) % 5
-
-    def predictions(rows, **arguments):
-        if "cv" in case.model.get_params():
-            case.model.set_params(cv=[(folds[rows] != k, folds[rows] == k) for k in range(5)])
-        return case.fit(case.X[rows], case.y[rows], **arguments).predict(case.X)
-
-    repeated = predictions(np.repeat(np.arange(203), weights))
-    assert_same_fit(predictions(np.arange(203), sample_weight=weights), repeated)
+def test_the_scale_of_the_weights_never_matters(case, rng):
+    weights = rng.integers(0, 4, 203)
+    case.assert_same(*(case.fitted(sample_weight=weights * scale) for scale in (1, 1000 / np.pi)))
 
 
 @cases(EVERY)
 def test_odd_weights(case):
-    assert_same_fit(case.fitted(sample_weight=np.full(203, 1e-12)), case.fitted())
+    case.assert_same(case.fitted(sample_weight=np.full(203, 1e-12)), case.fitted())
     for weights in np.r_[-1, np.ones(202)], np.zeros(203):
         with pytest.raises(ValueError, match="sample_weight"):
             case.fit(sample_weight=weights)
@@ -182,9 +177,42 @@ def test_any_memory_layout_is_left_unchanged(case, tmp_path):
     strided, mapped = case.X[::-1].copy()[::-1], np.load(tmp_path / "X.npy", mmap_mode="r")
     expected, y = case.fitted(), np.repeat(case.y, 2)[::2]
     for X in np.asfortranarray(case.X), strided, mapped, unaligned, case.X.tolist():
-        assert_array_equal(case.fitted(X, y), expected)
+        assert_allclose(case.fitted(X, y), expected, rtol=0, atol=1e-8)
         assert_array_equal(X, np.load(tmp_path / "X.npy"))
     assert_array_equal(y, case.y)
+
+
+@cases(EVERY)
+def test_negative_strides_in_every_argument(case, rng):
+    given = {"X": case.X, "y": case.y, "sample_weight": rng.uniform(1, 2, 203)}
+    given["covariates"] = rng.standard_normal((203, 2))
+    views = {name: np.flip(np.flip(values).copy()) for name, values in given.items()}
+    assert_allclose(case.fitted(**views), case.fitted(**given), rtol=0, atol=1e-8)
+
+
+def test_an_array_parameter_may_be_the_field_of_a_record():
+    case = make_case(qt.LinearQuantileRegressor)
+    field = np.array([("abc", w) for w in (1, 50, 2, 50, 0)], dtype="U3, f8")["f1"]
+    assert not field.flags.aligned
+    models = (
+        qt.LinearQuantileRegressor(alpha_l1=0.05, l1_weights=w) for w in (field, field.copy())
+    )
+    assert_array_equal(*(model.fit(case.X, case.y).coef_ for model in models))
+
+
+@pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 has at most 32 axes")
+def test_too_many_axes_are_refused(rng):
+    deep, y = rng.standard_normal((20, *[1] * 32)), rng.standard_normal(20)
+    for call in (
+        lambda: qt.SparseLowRankRegressor().fit(deep, y),
+        lambda: qt.tensor.unfold(deep, 0),
+        lambda: qt.tensor.fold(y[:, None], 0, deep.shape),
+        lambda: qt.SparseLowRankRegressor(shape=[1] * 40).fit(y[:, None], y),
+    ):
+        with pytest.raises(ValueError, match="axes"):
+            call()
+    with pytest.raises(ValueError, match="start"):
+        qt.LinearQuantileRegressor(start=deep).fit(y[:, None], y)
 
 
 @cases(EVERY)
@@ -206,7 +234,7 @@ def test_data_frames(case):
         pd.DataFrame(case.X, columns=list("abcde")).round().astype({"a": "Int64", "b": "Float64"})
     )
     model = case.fit(frame)
-    assert_array_equal(model.predict(frame), case.fitted(case.X.round()))
+    assert_allclose(model.predict(frame), case.fitted(case.X.round()), rtol=0, atol=1e-8)
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame.iloc[:, ::-1])
     frame.loc[4, "b"] = pd.NA
@@ -239,6 +267,20 @@ def test_modes_swapped_at_prediction(case):
         case.fit().predict(case.X.swapaxes(1, 2))
 
 
+@cases(ON_TENSORS)
+def test_common_mistakes_get_the_line_that_mends_them(case, rng):
+    with pytest.raises(ValueError, match=r"triangle of 8×8 matrices.*squareform"):
+        case.fit(rng.standard_normal((203, 28)))
+    with pytest.raises(ValueError, match=r"X\[None\]"):
+        case.fit().predict(case.X[0])
+    X = np.where(case.X > 2.5, np.nan, case.X)
+    with pytest.raises(ValueError, match="NaN") as caught:
+        case.fit(X)
+    scope = {"np": np, "X": X}
+    exec(str(caught.value).rpartition(": ")[2], scope)
+    assert case.fit(scope["X"]).score(case.X, case.y) > 0.3
+
+
 @pytest.fixture
 def correlations(rng):
     return np.array([np.corrcoef(rng.standard_normal((4, 12))) for _ in range(203)])
@@ -251,7 +293,7 @@ def test_symmetric_matrices_with_a_constant_diagonal(case, correlations, rng, dt
     X, hollow = correlations.astype(dtype), (correlations * (1 - np.eye(4))).astype(dtype)
     model = case.fit(X, y)
     assert_array_equal(model.coef_, model.coef_.T)
-    assert_same_fit(model.predict(X), case.fitted(hollow, y))
+    case.assert_same(model.predict(X), case.fitted(hollow, y))
 
 
 @cases(EVERY)

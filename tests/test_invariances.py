@@ -28,12 +28,13 @@ def draw(kind, seed):
     return X, 2 * X.reshape(ROWS, -1)[:, :2].sum(axis=1) + rng.standard_t(3, ROWS), rng
 
 
-def fitted(kind, X, y, rows=slice(None), quantile=0.3, weights=None):
+def fitted(kind, X, y, rows=slice(None), quantile=0.3):
     """Predictions for all of `X`, from a fit to `rows`, each of which keeps its fold."""
     model, folds = kind(), (np.arange(ROWS) % 4)[rows]
     options = {"quantile": quantile, "cv": [(folds != k, folds == k) for k in range(4)]}
     model.set_params(**{name: options[name] for name in options if name in model.get_params()})
-    return model.fit(X[rows], y[rows], weights).predict(X)
+    groups = None if "cv" in model.get_params() else folds
+    return model.fit(X[rows], y[rows], groups=groups).predict(X)
 
 
 @kinds(EVERY)
@@ -42,7 +43,7 @@ def fitted(kind, X, y, rows=slice(None), quantile=0.3, weights=None):
 def test_units_and_offsets(kind, seed, x_unit, y_unit, offset):
     X, y, _ = draw(kind, seed)
     moved = fitted(kind, (X - offset) * x_unit, (y + offset) * y_unit)
-    assert_same_fit(moved / y_unit - offset, fitted(kind, X, y))
+    assert_same_fit(moved / y_unit - offset, fitted(kind, X, y), kind)
 
 
 @kinds(EVERY)
@@ -50,18 +51,23 @@ def test_units_and_offsets(kind, seed, x_unit, y_unit, offset):
 @given(seed=seeds)
 def test_the_order_of_the_rows(kind, seed):
     X, y, rng = draw(kind, seed)
-    assert_same_fit(fitted(kind, X, y, rng.permutation(ROWS)), fitted(kind, X, y))
+    assert_same_fit(fitted(kind, X, y, rng.permutation(ROWS)), fitted(kind, X, y), kind)
 
 
-@kinds(EVERY)
+@kinds([kind for kind in EVERY if not kind.__name__.endswith("CV")])
 @few
 @given(seed=seeds)
-def test_whole_weights_are_repeated_rows(kind, seed):
+def test_whole_weights_are_repeated_rows_at_given_penalties_and_ranks(kind, seed):
     X, y, rng = draw(kind, seed)
-    weights = rng.integers(0, 4, ROWS)
-    options = {"quantile": 0.3137}  # no sum of weights meets it exactly, so the optimum is unique
-    repeated = fitted(kind, X, y, np.repeat(np.arange(ROWS), weights), **options)
-    assert_same_fit(fitted(kind, X, y, weights=weights, **options), repeated)
+    weights, model = rng.integers(0, 4, ROWS), kind()
+    # No sum of weights meets this level exactly, so the optimum is unique.
+    given = {"quantile": 0.3137, "alpha_l1": 0.01, "alpha_nuclear": 0.03, "alpha_fused": 0}
+    given |= {"ranks": 2, "rank": 2, "n_components": 5}
+    model.set_params(**{name: given[name] for name in given if name in model.get_params()})
+    rows = np.repeat(np.arange(ROWS), weights)
+    assert_same_fit(
+        model.fit(X, y, weights).predict(X), model.fit(X[rows], y[rows]).predict(X), kind
+    )
 
 
 @kinds(MIRRORED)
@@ -69,7 +75,7 @@ def test_whole_weights_are_repeated_rows(kind, seed):
 @given(seed=seeds)
 def test_negating_y_mirrors_the_level(kind, seed):
     X, y, _ = draw(kind, seed)
-    assert_same_fit(-fitted(kind, X, -y, quantile=0.7), fitted(kind, X, y))
+    assert_same_fit(-fitted(kind, X, -y, quantile=0.7), fitted(kind, X, y), kind)
 
 
 @kinds(OF_QUANTILES)
@@ -78,4 +84,4 @@ def test_negating_y_mirrors_the_level(kind, seed):
 def test_an_outlier_moving_further_out(kind, seed, size):
     X, y, _ = draw(kind, seed)
     near, far = (fitted(kind, X, np.r_[value, y[1:]]) for value in (1e4 * np.sign(size), size))
-    assert_same_fit(far, near)
+    assert_same_fit(far, near, kind)

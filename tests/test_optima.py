@@ -1,5 +1,8 @@
 """Optima and certificates of the default solver, against Clarabel and HiGHS."""
 
+from dataclasses import replace
+from functools import reduce
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -56,6 +59,33 @@ SIZES = {
 def test_every_regime_is_certified(size, penalties, loss):
     problem = simulated(*SIZES[size], quantile=0.3, loss=loss, **PENALTIES[penalties])
     assert_certified(problem, fit(problem), problem.solve()[0])
+
+
+@pytest.mark.parametrize("loss", ["quantile", "squared_error"])
+@pytest.mark.parametrize("size", [*SIZES, "linear"])
+def test_the_default_scaling_solves_the_problem_in_standard_units(rng, size, loss):
+    penalties = PENALTIES["lasso" if size == "linear" else "both"]
+    problem = simulated(*SIZES.get(size, ("linear", 80, (12,))), loss=loss, **penalties)
+    problem.X = (problem.X - problem.X.mean(axis=0)) / problem.X.std(axis=0)
+    shape = problem.X.shape[1:]
+    units = reduce(np.multiply.outer, [10 ** rng.uniform(-3, 3, length) for length in shape])
+    raw = replace(problem, X=(problem.X + rng.uniform(-5, 5, shape)) * units)
+    model, optimum = fit(raw, standardize=True), problem.solve()[0]
+    assert model.objective_ - model.dual_gap_ <= optimum * (1 + 1e-8)
+    assert model.objective_ == pytest.approx(optimum, rel=1e-4)
+
+    # The objective is also that of the model as it is returned, in the units of the data.
+    if problem.structure == "quadratic":
+        design = problem.tensors.reshape(len(problem.y), -1)
+        change = (
+            np.linalg.pinv(np.c_[np.ones(len(raw.y)), problem.X])
+            @ np.c_[np.ones(len(raw.y)), raw.X]
+        )
+        coef = change @ model.coef_ @ change.T
+    else:
+        design, coef = problem.X.reshape(len(problem.y), -1), model.coef_ * units
+    intercept = np.mean(model.predict(raw.X) - design @ coef.ravel())
+    assert problem.value(coef, [intercept]) == pytest.approx(model.objective_, rel=1e-6)
 
 
 @pytest.mark.parametrize("seed", [*range(60), 226, 248, 332, 505, 1057, 1677, 3817])

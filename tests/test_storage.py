@@ -3,9 +3,8 @@
 import dask.array as da
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-
 import quantensor as qt
+from numpy.testing import assert_allclose, assert_array_equal
 
 SIZE = 6
 DIAGONAL = np.eye(SIZE, dtype=bool)

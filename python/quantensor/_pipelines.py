@@ -1,5 +1,6 @@
 """Lets a scikit-learn `Pipeline` stand wherever the estimator at its end can."""
 
+from copy import copy
 from typing import Any
 
 from sklearn import config_context
@@ -32,3 +33,21 @@ def fit_through(estimator: Any, X: Any, y: Any, **metadata: Any) -> Any:
     # Names with the step's prefix are understood only without metadata routing.
     with config_context(enable_metadata_routing=False):
         return estimator.fit(X, y, **given)
+
+
+def named_final_step(fitted: Any) -> Any:
+    """The final step, with the names of its columns if only the steps before it know them."""
+    model = final_step(fitted)
+    is_unnamed = getattr(model, "columns_", {"X": True})["X"] is None
+    if model is fitted or len(fitted) == 1 or not is_unnamed or model._takes_tensors:
+        return model
+    try:
+        names = fitted[:-1].get_feature_names_out()
+    except AttributeError:
+        # Not every transformer names its output.
+        return model
+    if len(names) != model.n_features_in_ or not hasattr(fitted, "feature_names_in_"):
+        return model
+    model = copy(model)
+    model.feature_names_in_ = names
+    return model

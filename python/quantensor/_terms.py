@@ -61,37 +61,44 @@ def entry_names(model: "Regressor", indices: Any) -> list[str]:
     ]
 
 
-def _doubled(coef: Array) -> Array:
-    """An entry off the diagonal of a symmetric matrix acts twice."""
-    return coef * (2 - np.eye(coef.shape[-1]))
+def _is_paired(model: "Regressor") -> bool:
+    """Whether the entries on either side of the diagonal are one term."""
+    return is_polynomial(model) or bool(model._at("symmetric_", 0))
 
 
-def effects(model: "Regressor", position: int, coef: Array | None = None) -> Array:
+def _pairs_summed(values: Array) -> Array:
+    return values + np.swapaxes(values, -1, -2) * (1 - np.eye(values.shape[-1]))
+
+
+def effects(
+    model: "Regressor", position: int, coef: Array | None = None, *, raw: bool = False
+) -> Array:
     """Each entry's effect at one level. A term that two entries share shows in full at both.
 
     `coef`, which may have leading axes, replaces `coef_` or a polynomial's `centred_coef_`.
     """
-    own = model._at("centred_coef_" if is_polynomial(model) else "coef_", position)
-    coef = own if coef is None else coef
+    if coef is None:
+        coef = model._at("centred_coef_" if is_polynomial(model) and not raw else "coef_", position)
+    scales = model._at("entry_scale_", position)
     if is_polynomial(model):
-        scales = np.r_[1, model._at("scale_", position)]
-        return _doubled(coef * np.outer(scales, scales))
-    return _doubled(coef) if own.ndim == 2 and np.array_equal(own, own.T) else coef
+        scales = np.outer(np.r_[1, scales], np.r_[1, scales])
+    values: Array = coef * (1 if raw else scales)
+    return _pairs_summed(values) if _is_paired(model) else values
 
 
 def term_mask(model: "Regressor") -> Any:
-    """True at one entry of the coefficient for each term, and not at a polynomial's constant."""
-    coef = model._at("coef_", 0)
-    mask = np.ones(coef.shape, dtype=bool)
+    """True at one entry for each term. A constant, or a diagonal that never varies, is no term."""
+    mask = np.ones(model._at("coef_", 0).shape, dtype=bool)
     if is_polynomial(model):
         mask[0, 0] = False
-        return np.triu(mask)
-    return np.triu(mask, 1) if coef.ndim == 2 and np.array_equal(coef, coef.T) else mask
+    elif _is_paired(model):
+        np.fill_diagonal(mask, np.diag(model._at("entry_scale_", 0)) > 0)
+    return np.triu(mask) if _is_paired(model) else mask
 
 
 def polynomial_terms(model: "Regressor") -> dict[str, Any]:
     """The constant and the terms that are not zero at every level, in the units of the data."""
-    values = np.moveaxis(_doubled(model.coef_), (-2, -1), (0, 1))
+    values = np.moveaxis(_pairs_summed(model.coef_), (-2, -1), (0, 1))
     used = np.argwhere(term_mask(model) & values.reshape(*values.shape[:2], -1).any(axis=2))
     terms = {"constant": values[0, 0] + model.intercept_}
     for name, (j, k) in zip(entry_names(model, used), used, strict=True):
@@ -101,8 +108,8 @@ def polynomial_terms(model: "Regressor") -> dict[str, Any]:
     return terms
 
 
-def strongest_terms(model: "Regressor", count: int, position: int) -> Table:
-    values = effects(model, position)
+def strongest_terms(model: "Regressor", count: int, position: int, raw: bool) -> Table:
+    values = effects(model, position, raw=raw)
     used = term_mask(model) & (values != 0)
     strongest = np.argsort(-abs(values[used]), kind="stable")[:count]
     names = entry_names(model, np.argwhere(used)[strongest])

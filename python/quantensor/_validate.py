@@ -128,15 +128,3 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
 
 def as_weights(sample_weight: ArrayLike | None) -> Array | None:
     return None if sample_weight is None else as_vector(sample_weight, "sample_weight")
-
-
-def as_whole_counts(weights: Array | None, rows: int) -> Array:
-    """How many rows each counts for. Whole weights are repeats, and any others only relative."""
-    if weights is None:
-        return np.ones(rows)
-    if not np.all(np.isfinite(weights) & (weights >= 0)):
-        raise ValueError("sample_weight must be finite and not negative")
-    if np.array_equal(weights, weights.round()):
-        return weights
-    relative = weights / weights.max()
-    return np.asarray(relative * relative.sum() / (relative @ relative))

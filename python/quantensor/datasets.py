@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy import linalg, stats
 
+from quantensor._docs import documented
 from quantensor._validate import Array
 
 __all__ = ["Simulation", "make_quadratic", "make_three_squares"]
@@ -13,7 +14,25 @@ __all__ = ["Simulation", "make_quadratic", "make_three_squares"]
 
 @dataclass(frozen=True)
 class Simulation:
-    """Data, with the true coefficient of `X` at the level that was asked for."""
+    """Data, with the true coefficient of `X` at the level that was asked for.
+
+    Attributes
+    ----------
+    X : ndarray
+        The observations, along axis 0.
+    y : ndarray of shape (n,)
+        The response.
+    coef : ndarray
+        The true coefficient, shaped like an estimator's `coef_`.
+    covariates : ndarray of shape (n, q) or None
+        Further columns that move `y`.
+
+    Examples
+    --------
+    >>> from quantensor.datasets import make_quadratic
+    >>> make_quadratic(50, 10).coef.shape
+    (11, 11)
+    """
 
     X: Array
     y: Array
@@ -21,6 +40,7 @@ class Simulation:
     covariates: Array | None = None
 
 
+@documented
 def make_quadratic(
     n: int = 500,
     p: int = 30,
@@ -37,6 +57,35 @@ def make_quadratic(
     `x` is standard normal, and `e` is shifted so that its `quantile` is zero. `B = U D U'` is zero
     outside a share `density` of its rows and columns. `U` holds the leading left singular vectors
     of a standard normal matrix. The paper does not state `D`; here it holds their singular values.
+
+    Parameters
+    ----------
+    $n
+    p : int, default=30
+        The number of variables.
+    density : float, default=0.3
+        The share of the rows and columns of `B` that are not zero.
+    rank : int, default=3
+        The rank of `B`.
+    quantile : float, default=0.5
+        The level at which `B` gives the true quantile.
+    noise : {"normal", "t3"}, default="normal"
+        The law of `e`: standard normal, or Student's with three degrees of freedom.
+    sigma : float, default=1.0
+        The scale of the noise.
+    $random_state/data
+
+    Returns
+    -------
+    Simulation
+        The data and the true coefficient.
+
+    Examples
+    --------
+    >>> from quantensor.datasets import make_quadratic
+    >>> data = make_quadratic(50, 10)
+    >>> data.X.shape, data.coef.shape
+    ((50, 10), (11, 11))
     """
     laws = {"normal": stats.norm(), "t3": stats.t(3)}
     if noise not in laws:
@@ -79,6 +128,7 @@ def _square_covariance(kind: str, mode: int) -> Array:
     return np.asarray(kinds[kind])
 
 
+@documented
 def make_three_squares(
     n: int = 200,
     *,
@@ -91,10 +141,31 @@ def make_three_squares(
 
     The coefficient is one on three squares. If `heterogeneous`, only the first square is present
     below level 0.35 and the first two below 0.65, and `X` is uniform and not negative, so that the
-    quantiles rise. `quantile` only selects the `coef` that is returned.
+    quantiles rise.
 
-    Each mode's `covariance` is "envelope_swapped" (variance 100 along the signal and 20 elsewhere),
-    "envelope" (the reverse), "autoregressive", "diagonal" or "identity".
+    Parameters
+    ----------
+    $n
+    heterogeneous : bool, default=False
+        Whether the coefficient changes with the level.
+    covariance : str, default="envelope_swapped"
+        Each mode's covariance: "envelope_swapped" (variance 100 along the signal and 20 elsewhere),
+        "envelope" (the reverse), "autoregressive", "diagonal" or "identity".
+    quantile : float, default=0.5
+        The level whose `coef` is returned. It does not change the data.
+    $random_state/data
+
+    Returns
+    -------
+    Simulation
+        The data and the true coefficient.
+
+    Examples
+    --------
+    >>> from quantensor.datasets import make_three_squares
+    >>> data = make_three_squares(20)
+    >>> data.X.shape, data.covariates.shape
+    ((20, 50, 50), (20, 2))
     """
     rng = np.random.default_rng(random_state)
     rows, columns = (_square_covariance(covariance, mode) for mode in (0, 1))

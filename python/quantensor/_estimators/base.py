@@ -272,15 +272,24 @@ class Regressor(RegressorMixin, Stored):
 
     @documented
     def strongest_terms(
-        self, count: int = 10, level: int | None = None, *, quantile: float | None = None
+        self,
+        count: int = 10,
+        level: int | None = None,
+        *,
+        quantile: float | None = None,
+        raw: bool = False,
     ) -> Table:
         """The terms that move the prediction most, by name.
+
+        An effect is the change in the prediction for one standard deviation of the entry, so it
+        does not depend on the units. An edge of symmetric matrices is one term. A quadratic model's
+        terms are those of its variables in standard deviations from `centre_`.
 
         Parameters
         ----------
         count : int, default=10
             The most terms to list.
-        $level $quantile/pick
+        $level $quantile/pick $raw
 
         Returns
         -------
@@ -288,7 +297,7 @@ class Regressor(RegressorMixin, Stored):
             The columns are `term` and `effect`, with the largest effect first.
         """
         self._check_fitted()
-        return _terms.strongest_terms(self, count, pick_level(self.quantile_, level, quantile))
+        return _terms.strongest_terms(self, count, pick_level(self.quantile_, level, quantile), raw)
 
     def _migrate(self, version: int) -> None:
         if version == 1 and self.__sklearn_is_fitted__():

@@ -84,6 +84,7 @@ class SparseLowRankRegressor(SingleFit):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_
     $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -91,8 +92,8 @@ class SparseLowRankRegressor(SingleFit):
     >>> import numpy as np
     >>> from quantensor import SparseLowRankRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = SparseLowRankRegressor().fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -148,6 +149,7 @@ class QuadraticRegressor(SingleFit, Polynomial):
     ----------
     $coef_/quadratic $terms_ $centre_ $centred_coef_ $scale_ $intercept_ $covariate_coef_ $shift_
     $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -155,8 +157,8 @@ class QuadraticRegressor(SingleFit, Polynomial):
     >>> import numpy as np
     >>> from quantensor import QuadraticRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 6))
-    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3))
+    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(100)
     >>> model = QuadraticRegressor(quantile=[0.1, 0.9]).fit(X, y)
     >>> model.strongest_terms(2, quantile=0.9)["term"].tolist()
     ['x1*x2', 'x3']
@@ -205,6 +207,7 @@ class LinearQuantileRegressor(SingleFit, CoefficientInference):
     ----------
     $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples

@@ -48,6 +48,7 @@ class SparseLowRankRegressorCV(CrossValidated):
     $coef_ $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
     $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -55,8 +56,8 @@ class SparseLowRankRegressorCV(CrossValidated):
     >>> import numpy as np
     >>> from quantensor import SparseLowRankRegressorCV
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = SparseLowRankRegressorCV().fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -108,6 +109,7 @@ class QuadraticRegressorCV(CrossValidated, Polynomial):
     $alpha_nuclear_ $alpha_l1_ $alpha_l2_ $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_
     $members_ $recipes_ $cv_loss_ $n_candidates_ $objective_/members $dual_gap_/members $n_iter_
     $rank_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -115,8 +117,8 @@ class QuadraticRegressorCV(CrossValidated, Polynomial):
     >>> import numpy as np
     >>> from quantensor import QuadraticRegressorCV
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 6))
-    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3))
+    >>> y = 3 * X[:, 0] * X[:, 1] + X[:, 2] + rng.standard_normal(100)
     >>> model = QuadraticRegressorCV(quantile=[0.1, 0.9]).fit(X, y)
     >>> model.strongest_terms(2, quantile=0.9)["term"].tolist()
     ['x1*x2', 'x3']
@@ -164,6 +166,7 @@ class LinearQuantileRegressorCV(CrossValidated):
     $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $alphas_nuclear_ $alphas_l1_ $loss_path_ $coef_path_ $members_ $recipes_ $cv_loss_
     $n_candidates_ $objective_/members $dual_gap_/members $n_iter_ $rank_
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples

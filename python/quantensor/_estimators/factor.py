@@ -56,6 +56,7 @@ class PartialQuantileRegressor(Partial):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -63,8 +64,8 @@ class PartialQuantileRegressor(Partial):
     >>> import numpy as np
     >>> from quantensor import PartialQuantileRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = PartialQuantileRegressor().fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -118,6 +119,7 @@ class EnvelopePLSRegressor(Partial):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -125,8 +127,8 @@ class EnvelopePLSRegressor(Partial):
     >>> import numpy as np
     >>> from quantensor import EnvelopePLSRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = EnvelopePLSRegressor().fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -175,6 +177,7 @@ class CPRegressor(Factored):
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
     rank_ : int
         The number of outer products.
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -182,8 +185,8 @@ class CPRegressor(Factored):
     >>> import numpy as np
     >>> from quantensor import CPRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = CPRegressor(rank=1).fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -239,6 +242,7 @@ class TuckerRegressor(Factored):
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
     $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -246,8 +250,8 @@ class TuckerRegressor(Factored):
     >>> import numpy as np
     >>> from quantensor import TuckerRegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
     >>> model = TuckerRegressor(ranks=1).fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
@@ -302,6 +306,7 @@ class PCARegressor(Factored):
     core_ : ndarray of shape (n_components_,)
         The components' slopes.
     $cv_loss_ $n_iter_/sweeps $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
     Examples
@@ -309,9 +314,9 @@ class PCARegressor(Factored):
     >>> import numpy as np
     >>> from quantensor import PCARegressor
     >>> rng = np.random.default_rng(0)
-    >>> X = rng.standard_normal((300, 8, 6))
-    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(300)
-    >>> model = PCARegressor(n_components=48).fit(X, y)
+    >>> X = rng.standard_normal((100, 3, 5))
+    >>> y = 3 * X[:, 2, 4] + rng.standard_normal(100)
+    >>> model = PCARegressor(n_components=15).fit(X, y)
     >>> model.strongest_terms(1)["term"].tolist()
     ['2, 4']
     """

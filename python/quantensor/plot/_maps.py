@@ -1,129 +1,267 @@
-"""Heat maps of coefficients."""
+"""Figures of the coefficients."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quantensor import _terms
+from quantensor._docs import documented
 from quantensor._estimators.base import Regressor
+from quantensor._inputs import mode_labels
 from quantensor._pipelines import final_step
-from quantensor._terms import modes
 from quantensor._validate import Array, as_array
-from quantensor.plot._axes import at_level, level_title, name_ticks, new_axes
+from quantensor.plot._axes import (
+    LITERAL,
+    at_level,
+    effect_label,
+    given_axes,
+    level_title,
+    name_ticks,
+    new_axes,
+    room_for,
+)
+from quantensor.plot._heat_map import Names, colour_limit, heat_map
+
+# In inches: the usual side of a panel, and the most that the panels of a row take together.
+_SIDE, _WIDEST = 3.6, 13.0
 
 
-def _prepared(values: ArrayLike, standardize: bool, cutoff: float, hide_diagonal: bool) -> Array:
-    matrix = as_array(values, "the coefficient").copy()
+@dataclass
+class _Map:
+    matrix: Array
+    title: str = ""
+    labels: Sequence[Names] = (None, None)
+    modes: Sequence[str] = ("", "")
+    is_effect: bool = False
+
+
+def _of_model(model: Regressor, position: int, raw: bool) -> _Map:
+    matrix = model._at("coef_", position) if raw else _terms.effects(model, position)
+    if _terms.is_polynomial(model) and not raw:
+        matrix[0, 0] = np.nan
+    labels = [own for _, own in _terms.modes(model)]
+    modes = list(model.mode_labels_ or ()) if model._takes_tensors else []
+    return _Map(matrix, level_title(model, position), labels, modes or ("", ""), not raw)
+
+
+def _of_matrix(values: Any) -> _Map:
+    matrix = as_array(values, "the coefficient")
+    if matrix.ndim == 2 and mode_labels(values) is not None:
+        own = mode_labels(values.expand_dims("_")) or {}
+        return _Map(matrix, labels=list(own.values()), modes=list(own))
+    return _Map(matrix)
+
+
+def _prepared(matrix: Array, standardize: bool, cutoff: float, hide_diagonal: bool) -> Array:
     if matrix.ndim != 2:
-        raise ValueError(f"a heat map needs a matrix, got shape {matrix.shape}; pass a slice of it")
+        raise ValueError(
+            f"a heat map needs a matrix, got shape {matrix.shape}; "
+            "pass a slice of model.coef_ * model.entry_scale_"
+        )
     if hide_diagonal:
-        np.fill_diagonal(matrix, np.nan)
+        matrix = np.where(np.eye(*matrix.shape), np.nan, matrix)
     if standardize:
         matrix = (matrix - np.nanmean(matrix)) / (np.nanstd(matrix) or 1)
     return np.where(abs(matrix) >= cutoff, matrix, np.nan)
 
 
-def _limit(*matrices: Array) -> float:
-    return max(float(np.abs(np.nan_to_num(matrix)).max()) for matrix in matrices) or 1.0
+def _sized_axes(count: int, labels: Sequence[Names]) -> Any:
+    """Large enough for every name, if a page has the room."""
+    most = _WIDEST / (count if count <= 4 else np.ceil(np.sqrt(count)))
+    height, width = (min(max(_SIDE, room_for(own)), most) for own in labels)
+    return new_axes(count, width, height)
 
 
-def _heat_map(ax: Any, matrix: Array, limit: float, labels: Any, networks: Any) -> Any:
-    for given in networks, *labels:
-        if given is not None and len(given) not in matrix.shape:
-            raise ValueError(f"got {len(given)} names for a coefficient of shape {matrix.shape}")
-    if networks is not None:
-        order = np.argsort(networks, kind="stable")
-        matrix = matrix[np.ix_(order, order)]
-        names, sizes = zip(
-            *((k, len(list(run))) for k, run in groupby(sorted(networks))), strict=True
+def _draw(
+    maps: list[_Map],
+    axes: Any,
+    standardize: bool = False,
+    cutoff: float = 0.0,
+    networks: Any = None,
+    labels: Sequence[Names] | None = None,
+    hide_diagonal: bool | None = None,
+) -> Any:
+    hidden = networks is not None if hide_diagonal is None else hide_diagonal
+    matrices = [_prepared(own.matrix, standardize, cutoff, hidden) for own in maps]
+    if labels is not None and len(labels) != 2:
+        raise ValueError(
+            "labels holds the rows' names and the columns' names, as in [names, names]"
         )
-        edges = np.cumsum([0, *sizes]) - 0.5
-        for edge in edges[1:-1]:
-            ax.axhline(edge, color="grey", linewidth=0.5)
-            ax.axvline(edge, color="grey", linewidth=0.5)
-    aspect = "equal" if max(matrix.shape) <= 3 * min(matrix.shape) else "auto"
-    image = ax.imshow(
-        matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect=aspect, interpolation="none"
+    named = [own.labels if labels is None else labels for own in maps]
+    is_new, limit = axes is None, colour_limit(*matrices)
+    sizing = named[0] if networks is None else (None, None)
+    axes = _sized_axes(len(maps), sizing) if is_new else given_axes(axes, len(maps))
+    for ax, matrix, own, names in zip(axes, matrices, maps, named, strict=True):
+        image = heat_map(ax, matrix, limit, names, networks)
+        ax.set_title(own.title)
+        ax.set_ylabel(own.modes[0], **LITERAL)
+        ax.set_xlabel(own.modes[1], **LITERAL)
+    are_alike = all(
+        own.labels == maps[0].labels and own.matrix.shape == maps[0].matrix.shape for own in maps
     )
-    for axis, own in zip((ax.yaxis, ax.xaxis), labels, strict=True):
-        name_ticks(axis, *((own,) if networks is None else (names, (edges[1:] + edges[:-1]) / 2)))
-    return image
+    if is_new and are_alike:
+        for ax in axes:
+            ax.label_outer()
+    scale = effect_label(raw=not all(own.is_effect for own in maps))
+    label = "standard deviations of the map" if standardize else scale
+    axes[0].figure.colorbar(image, ax=list(axes), shrink=0.7, aspect=30, label=label)
+    return axes
 
 
+@documented
 def panels(
     *models: Regressor | ArrayLike,
     axes: Any = None,
+    raw: bool = False,
     standardize: bool = False,
     cutoff: float = 0.0,
-    networks: Sequence[str] | None = None,
-    labels: Sequence[Sequence[str] | None] | None = None,
+    networks: Any = None,
+    labels: Sequence[Names] | None = None,
     hide_diagonal: bool | None = None,
 ) -> Any:
     """A heat map for every level of every model or matrix, on one diverging scale about zero.
 
-    `standardize` shows each map in standard deviations of its own entries, and entries smaller than
-    `cutoff` are then left blank. `networks` names each region's network; regions are sorted by it.
-    `labels` holds the rows' and the columns' names, which by default are those of the fit. The
-    diagonal is hidden by default if there are `networks`.
+    A model shows the effects that `strongest_terms` lists. A matrix is drawn as it is.
+
+    Parameters
+    ----------
+    *models : fitted estimators, Pipelines or matrices
+        What to draw.
+    $axes $raw $standardize/map $cutoff $networks/map $labels $hide_diagonal
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+        One for each map.
+
+    Examples
+    --------
+    >>> from quantensor import PartialQuantileRegressor, datasets, plot
+    >>> data = datasets.make_three_squares(100)
+    >>> model = PartialQuantileRegressor(quantile=[0.25, 0.75], ranks=3).fit(data.X, data.y)
+    >>> [ax.get_title() for ax in plot.panels(model)]
+    ['quantile 0.25', 'quantile 0.75']
     """
-    maps: list[tuple[str, Any, Any]] = []
-    for model in map(final_step, models):
-        if isinstance(model, Regressor):
-            model._check_fitted()
-            own = [names for _, names in modes(model)]
-            maps += [
-                (level_title(model, k), model._at("coef_", k), own)
-                for k in range(model.quantile_.size)
-            ]
+    maps: list[_Map] = []
+    for given in models:
+        if isinstance(final_step(given), Regressor):
+            model = at_level(given, None, None)[0]
+            maps += [_of_model(model, k, raw) for k in range(model.quantile_.size)]
         else:
-            maps.append(("", model, [None, None]))
-    hidden = networks is not None if hide_diagonal is None else hide_diagonal
-    matrices = [_prepared(values, standardize, cutoff, hidden) for _, values, _ in maps]
-    axes = new_axes(len(maps), 3.6) if axes is None else np.ravel(axes)
-    limit = _limit(*matrices)
-    for ax, matrix, (title, _, own) in zip(axes, matrices, maps, strict=True):
-        image = _heat_map(ax, matrix, limit, own if labels is None else labels, networks)
-        ax.set_title(title)
-    label = "standard deviations" if standardize else "coefficient"
-    axes[0].figure.colorbar(image, ax=list(axes), shrink=0.7, label=label)
-    return axes
+            maps.append(_of_matrix(given))
+    if not maps:
+        raise ValueError("panels needs at least one model or matrix")
+    return _draw(maps, axes, standardize, cutoff, networks, labels, hide_diagonal)
 
 
+def _bars(model: Regressor, position: int, ax: Any, raw: bool, most: int) -> Any:
+    table = _terms.strongest_terms(model, most, position, raw)
+    names, effects = table["term"], table["effect"]
+    ax = new_axes(1, 4.8, 1 + 0.2 * max(len(names), 5))[0] if ax is None else ax
+    ax.barh(range(len(names)), effects, color=["#b2182b" if e > 0 else "#2166ac" for e in effects])
+    ax.axvline(0, color="grey", linewidth=0.8)
+    ax.set(xlabel=effect_label(raw), title=level_title(model, position), yticks=[])
+    if len(names):
+        ax.set_ylim(len(names) - 0.4, -0.6)
+        name_ticks(ax.yaxis, names)
+    return ax
+
+
+@documented
 def coefficients(
     model: Regressor | ArrayLike,
     ax: Any = None,
     *,
     level: int | None = None,
     quantile: float | None = None,
+    raw: bool = False,
+    most: int = 20,
     **options: Any,
 ) -> Any:
-    """One heat map, of a model at one level or of any matrix. The options are those of `panels`."""
-    title = ""
-    if isinstance(final_step(model), Regressor):
-        model, level = at_level(model, level, quantile)
-        options.setdefault("labels", [names for _, names in modes(model)])
-        title, model = level_title(model, level), model._at("coef_", level)
-    ax = panels(model, axes=None if ax is None else [ax], **options)[0]
-    ax.set_title(title)
-    return ax
+    """The effects of a model at one level: a heat map, or bars for a linear model.
 
+    Parameters
+    ----------
+    model : fitted estimator, Pipeline or matrix
+        What to draw. A matrix is drawn as it is.
+    $ax $level $quantile/pick $raw
+    most : int, default=20
+        The most bars to draw, strongest first.
+    **options
+        For a heat map: `standardize`, `cutoff`, `networks`, `labels` and `hide_diagonal`, which
+        `panels` describes.
 
-def interactions(
-    model: Any, ax: Any = None, *, level: int | None = None, quantile: float | None = None
-) -> Any:
-    """A quadratic model's terms, per standard deviation of its variables if it was standardised.
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
 
-    The first column holds the main effects at the variables' means, and the diagonal the squares.
+    Examples
+    --------
+    >>> from quantensor import PartialQuantileRegressor, datasets, plot
+    >>> data = datasets.make_three_squares(100)
+    >>> model = PartialQuantileRegressor(quantile=[0.25, 0.75], ranks=3).fit(data.X, data.y)
+    >>> plot.coefficients(model, quantile=0.75).get_title()
+    'quantile 0.75'
     """
-    model, level = at_level(model, level, quantile)
-    effects = _terms.effects(model, level)
-    shown = np.where(np.tri(len(effects), dtype=bool) & (effects != 0), effects, np.nan)[1:]
-    names = _terms.variable_names(model)
-    ax = new_axes()[0] if ax is None else ax
-    image = _heat_map(ax, shown, _limit(shown), [names, ["main effect", *names]], None)
-    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="effect")
-    ax.set_title(level_title(model, level))
+    axes = None if ax is None else [ax]
+    if not isinstance(final_step(model), Regressor):
+        return _draw([_of_matrix(model)], axes, **options)[0]
+    fitted, position = at_level(model, level, quantile)
+    if fitted._at("coef_", position).ndim == 1:
+        return _bars(fitted, position, ax, raw, most, **options)
+    return _draw([_of_model(fitted, position, raw)], axes, **options)[0]
+
+
+@documented
+def interactions(
+    model: Any,
+    ax: Any = None,
+    *,
+    level: int | None = None,
+    quantile: float | None = None,
+    raw: bool = False,
+    most: int = 30,
+) -> Any:
+    """A quadratic model's terms, as `strongest_terms` lists them. Those that are zero are blank.
+
+    The first column holds the main effects, and the diagonal the squares.
+
+    Parameters
+    ----------
+    $model $ax $level $quantile/pick $raw
+    most : int, default=30
+        The most variables to show. Those with the strongest terms are kept.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from quantensor import QuadraticRegressor, datasets, plot
+    >>> data = datasets.make_quadratic(200, 10)
+    >>> ax = plot.interactions(QuadraticRegressor().fit(data.X, data.y))
+    >>> [label.get_text() for label in ax.get_xticklabels()[:3]]
+    ['main effect', 'x1', 'x2']
+    """
+    model, position = at_level(model, level, quantile)
+    if not _terms.is_polynomial(model):
+        raise ValueError("interactions draws a quadratic model; for others use plot.coefficients")
+    effects, variables = _terms.effects(model, position, raw=raw), _terms.variable_names(model)
+    kept = np.sort(np.argsort(-abs(effects[1:]).max(axis=1), kind="stable")[:most])
+    effects, names = effects[np.ix_(kept + 1, np.r_[0, kept + 1])], [variables[k] for k in kept]
+    shown = np.where(
+        np.tri(len(names), len(names) + 1, 1, dtype=bool) & (effects != 0), effects, np.nan
+    )
+    side = 2.6 + 0.12 * len(names) + room_for(names) / 3
+    ax = new_axes(1, side, side)[0] if ax is None else ax
+    image = heat_map(ax, shown, colour_limit(shown), [names, ["main effect", *names]], None)
+    ax.axvline(0.5, color="grey", linewidth=0.5)
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, aspect=30, label=effect_label(raw))
+    ax.set_title(level_title(model, position))
     return ax

@@ -38,9 +38,17 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Runs `work`, which Ctrl-C or an exception from `progress` stops. `raised` may also serve the
-    /// caller's own calls back into Python.
+    /// Runs `work`, which Ctrl-C or an exception from `progress` stops.
     pub fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Control) -> crate::Result<T> + Send,
+    ) -> PyResult<T> {
+        self.run_catching(py, &Raised::default(), work)
+    }
+
+    /// As [`Self::run`], for work that calls back into Python through `raised`.
+    pub fn run_catching<T: Send>(
         &self,
         py: Python,
         raised: &Raised,

@@ -43,7 +43,8 @@ fn fit<'py>(
         if estimator.needs_splits() { split.call0()?.extract()? } else { Vec::new() };
     let splits: Vec<Split> = pairs.into_iter().map(|(train, test)| Split { train, test }).collect();
 
-    let fits = engine.run(py, &raised, |control| estimator.fit(&data, &splits, control))?;
+    let fits =
+        engine.run_catching(py, &raised, |control| estimator.fit(&data, &splits, control))?;
 
     let describe = |warning: &Warning| {
         (

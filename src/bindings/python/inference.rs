@@ -9,13 +9,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::Arrays;
+use super::engine::Engine;
 use super::model::Stacked;
 use super::values::{dictionary, parameters};
 use crate::inference::{
     self, AssociationOptions, Calibration, Comparison, Effect, Linear, NetworkTest, Spread,
     TermTest, Terms,
 };
-use crate::{Control, Loss, Model};
+use crate::{Loss, Model};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     let functions = [
@@ -39,25 +40,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
 type Matrix<'py> = Bound<'py, PyArray2<f64>>;
-
-/// How the call is run. `progress` raises once it should stop.
-#[derive(FromPyObject)]
-pub struct Engine {
-    jobs: usize,
-    progress: Py<PyAny>,
-}
-
-impl Engine {
-    pub fn run<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&Control) -> crate::Result<T> + Send,
-    ) -> PyResult<T> {
-        let interrupted = |done| Python::attach(|py| self.progress.call1(py, (done,)).is_err());
-        let control = Control::new(self.jobs).interruptible(&interrupted);
-        Ok(py.detach(|| work(&control))?)
-    }
-}
 
 #[pyfunction]
 fn enclosing_levels(coverage: f64) -> PyResult<[f64; 2]> {
