@@ -71,7 +71,7 @@ def levels(rng: Generator) -> Iterator[Case]:
         return [p < ALPHA for table in tables for p in table["p"][-2:]]
 
     cases = [(case, [0.25, 0.5, 0.75]) for case in (*SHARED, *GROUPED)]
-    cases += [("normal errors", [0.02, 0.5, 0.98]), ("normal errors", [0.1, 0.3, 0.5, 0.7, 0.9])]
+    cases += [("normal errors", [0.02, 0.5, 0.98]), ("normal errors", [0.1, 0.3, 0.5, 0.5, 0.9])]
     for case, quantiles in [*cases, ("real: a spread that grows by 15% per unit", [0.1, 0.9])]:
         yield f"{case}, levels {quantiles}", lambda case=case, at=quantiles: run(case, at)
 
@@ -82,7 +82,10 @@ def entries(rng: Generator) -> Iterator[Case]:
 
     def run(case: str, quantiles: list[float]) -> list[Any]:
         X, confounder = rng.standard_normal((rows, 20, 20)), rng.uniform(-1, 1, rows)
-        X += (confounder + confounder**2 + 0.5 * rng.standard_normal(rows))[:, None, None] / 2
+        X *= (1 + 0.3 * confounder)[:, None, None]
+        X += confounder[:, None, None]
+        if case == "correlated entries":
+            X += (confounder**2 + 0.5 * rng.standard_normal(rows))[:, None, None] / 2
         noise, groups = (1 + 0.6 * confounder) * rng.standard_t(5, rows), None
         if case == "mostly zero entries":
             X = (rng.random(X.shape) < 0.01) * rng.lognormal(size=X.shape)
@@ -95,7 +98,10 @@ def entries(rng: Generator) -> Iterator[Case]:
             shared = rng.standard_normal(rows)
             X[:, :5, :5] += 0.25 * shared[:, None, None]
             noise += 0.6 * shared
-        y = rng.poisson(2.67, rows) if case == "counts" else 2 * confounder + noise
+        y = 2 * confounder + noise
+        if case == "counts":
+            y = rng.poisson(np.where(confounder > 0, 2.67, 0.1))
+            X, confounder = X - confounder[:, None, None], confounder > 0
         X = X + X.transpose(0, 2, 1)
         found = qt.association_test(X, y, quantiles, confounder, groups, networks, 199)
         pairs = found.network_table()["familywise p"]
@@ -105,6 +111,7 @@ def entries(rng: Generator) -> Iterator[Case]:
     middle, tails = [0.25, 0.5, 0.75], [0.05, 0.95]
     cases = [(case, at) for case in ("independent rows", "50 groups") for at in (middle, tails)]
     cases += [("mostly zero entries", tails), ("counts", middle), ("15 groups", middle)]
+    cases += [("correlated entries", middle)]
     for case, quantiles in [*cases, ("real: one network", middle)]:
         yield f"{case}, levels {quantiles}", lambda case=case, at=quantiles: run(case, at)
 
@@ -128,11 +135,11 @@ def terms(rng: Generator) -> Iterator[Case]:
         return [np.mean(table["p"][null] < ALPHA), false, "x3*x4" in found]
 
     for case in [
-        (500, 8, 0.7, 0.5, 0),
-        (500, 8, 0.7, 0.9, 0),
+        (500, 8, 0.5, 0.5, 0),
+        (500, 8, 0.5, 0.9, 0),
         (500, 8, 0.0, 0.5, 50),
-        (200, 20, 0.7, 0.5, 0),
-        (200, 20, 0.7, 0.9, 0),
+        (200, 20, 0.5, 0.5, 0),
+        (200, 20, 0.5, 0.9, 0),
     ]:
         rows, columns, correlation, level, groups = case
         name = f"{rows} rows, {columns * (columns + 3) // 2} terms, correlation {correlation}"

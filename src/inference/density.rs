@@ -64,5 +64,9 @@ pub fn by_spacing(
     if typical <= ZERO * sample.spread {
         return Ok(constant(sample, loss));
     }
-    Ok(spacings.mapv(|spacing| 2.0 * half / spacing.max(LEAST_SPACING * typical)))
+    // A spacing's relative error follows from the rows between the two levels. Smaller spacings than
+    // that are noise, and would give their rows all the weight.
+    let noise = (basis.len() as f64 * (1.0 - 2.0 * half) / (2.0 * half * sample.size)).sqrt();
+    let least = noise.clamp(LEAST_SPACING, 1.0) * typical;
+    Ok(spacings.mapv(|spacing| 2.0 * half / spacing.max(least)))
 }

@@ -53,8 +53,7 @@ impl<'a> Hypothesis<'a> {
         let directions = regression.directions(functionals)?;
         let new =
             Self { regression, functionals: functionals.to_owned(), directions, nuisance: None };
-        let ties = regression.fit.interpolated().len().saturating_sub(regression.basis.len());
-        if ties * ties > regression.sample.len() { new.refitting() } else { Ok(new) }
+        if regression.is_tied() { new.refitting() } else { Ok(new) }
     }
 
     /// The exact version. A quadratic loss is exact already.

@@ -84,6 +84,11 @@ impl<'a> Regression<'a> {
         Ok(Self { sample, basis, loss, fit, densities, inverse_curvature })
     }
 
+    /// Whether so many surplus rows lie on the fit that they rival the noise in a sum of scores.
+    pub fn is_tied(&self) -> bool {
+        self.fit.interpolated().len().saturating_sub(self.basis.len()).pow(2) > self.sample.len()
+    }
+
     /// A row for each of `functionals`. To first order, its error is `Σ weight · influence · score`.
     pub fn influences(&self, functionals: ArrayView2<f64>) -> Array2<f64> {
         multiply(&multiply(&functionals, &self.inverse_curvature), &self.basis.vectors)
@@ -105,6 +110,14 @@ impl<'a> Regression<'a> {
         let weighted = &self.basis.vectors * &(self.densities * &self.sample.weights);
         let coordinates = multiply(&multiply(columns, &weighted.t()), &self.inverse_curvature);
         linalg::add_product(columns, -1.0, &coordinates, &self.basis.vectors);
+    }
+
+    /// What a fit would leave of these rows of `scores`, to first order: it makes them orthogonal to
+    /// the basis, and moves them most where the density is high.
+    pub fn refit_scores(&self, scores: &mut Array2<f64>) {
+        let sums = multiply(scores, &(&self.basis.vectors * &self.sample.weights).t());
+        let steps = multiply(&sums, &self.inverse_curvature);
+        linalg::add_product(scores, -1.0, &steps, &(&self.basis.vectors * self.densities));
     }
 
     /// The sandwich estimate of the covariance of `functionals`.

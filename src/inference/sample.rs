@@ -1,6 +1,6 @@
 //! The observations as every test sees them, and exact unpenalised fits to them.
 
-use ndarray::{Array1, Array2, ArrayView1, Axis, Zip, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
 
 use super::groups::Groups;
 use crate::data::Data;
@@ -50,13 +50,19 @@ impl<'a> Sample<'a> {
         Ok(Self { weights, size: data.effective_size(), groups, spread, control })
     }
 
+    /// The same, with every row as a group of its own if there are no others.
+    pub fn in_groups(&self) -> Self {
+        let groups = self.groups.clone().unwrap_or_else(|| Groups::single(self.len()));
+        Self { groups: Some(groups), ..self.clone() }
+    }
+
     pub fn len(&self) -> usize {
         self.weights.len()
     }
 
     /// The root of the weighted mean square.
     pub fn norm(&self, column: ArrayView1<f64>) -> f64 {
-        Zip::from(column).and(&self.weights).fold(0.0, |sum, x, w| sum + w * x * x).sqrt()
+        (&column * &self.weights).dot(&column).sqrt()
     }
 
     /// A basis for the constant, if it is wanted, and for `columns` (given as rows).

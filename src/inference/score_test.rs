@@ -17,6 +17,9 @@ use crate::runtime::error::Result;
 /// A larger p-value is no finding, and not worth the cost of a saddlepoint.
 const UNREMARKABLE: f64 = 0.1;
 
+/// This near the median the sum is about symmetric, and its tails are no heavier than normal.
+const CENTRAL: f64 = 0.02;
+
 /// The sum of one column's weighted products with the scores.
 pub struct Score {
     pub value: f64,
@@ -62,8 +65,9 @@ impl ScoreTest<'_> {
             return Score { value: 0.0, deviation, p: 1.0 };
         }
         let mut p = tails::student(value / deviation, self.freedom());
-        // At the median the sum is symmetric, and its tails are lighter than normal.
-        if let Some(level) = loss.quantile().filter(|&level| level != 0.5 && p < UNREMARKABLE) {
+        if let Some(level) =
+            loss.quantile().filter(|level| (level - 0.5).abs() > CENTRAL && p < UNREMARKABLE)
+        {
             let factors = &factors * (value.signum() / deviation);
             p = p.max(2.0 * tails::bernoulli_sum(factors.view(), level, value.abs() / deviation));
         }

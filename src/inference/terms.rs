@@ -22,6 +22,9 @@ use crate::runtime::error::{Result, ensure, reserve};
 /// Up to this many columns are all held fixed even on few rows, and never more than the second.
 const FEW_COLUMNS: usize = 20;
 const MOST_COLUMNS: usize = 1000;
+/// One fit needs this many rows beyond the quantile for each column. With fewer it interpolates most
+/// of them, and has less power than a choice of controls. From `benches/error_rates.py`.
+const ROWS_BEYOND: f64 = 2.0;
 /// A term whose first-order p-value is below this is tested again, by refits. About this share of
 /// the null terms then pays for them.
 const PROMISING: f64 = 0.1;
@@ -182,7 +185,8 @@ impl Task<'_> {
     /// Whether there are rows enough, also beyond the quantile, to fit all the columns at once.
     fn holds_all(&self, loss: Loss) -> bool {
         let (columns, size) = (self.terms.columns.nrows(), self.sample.size - self.free() as f64);
-        let share = loss.level().min(1.0 - loss.level()).min((ROWS_PER_UNKNOWN as f64).recip());
+        let share = (loss.level().min(1.0 - loss.level()) / ROWS_BEYOND)
+            .min((ROWS_PER_UNKNOWN as f64).recip());
         let room = (share * size).max((size / 2.0).min(FEW_COLUMNS as f64));
         columns as f64 <= room && columns <= MOST_COLUMNS
     }

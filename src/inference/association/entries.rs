@@ -21,12 +21,10 @@ pub struct Entries {
 }
 
 impl Entries {
-    pub fn new(data: &Data, control: &Control) -> Result<Self> {
-        let (shape, symmetric) = (data.shape().to_vec(), data.is_symmetric(control)?);
-        let positions = (0..data.entries())
-            .filter(|flat| !symmetric || flat / shape[0] <= flat % shape[0])
-            .collect();
-        Ok(Self { shape, symmetric, positions })
+    pub fn new(shape: &[usize], symmetric: bool) -> Self {
+        let is_distinct = |flat: &usize| !symmetric || flat / shape[0] <= flat % shape[0];
+        let positions = (0..shape.iter().product()).filter(is_distinct).collect();
+        Self { shape: shape.to_vec(), symmetric, positions }
     }
 
     pub fn len(&self) -> usize {

@@ -4,23 +4,26 @@
 //! of that fit. Scores under the null can be drawn without any refit, so the null distribution of
 //! all the entries together is one matrix product.
 
+mod draws;
 mod entries;
 mod networks;
 mod null;
 
-use ndarray::{Array2, ArrayD, Axis, Zip};
+use ndarray::{Array1, Array2, ArrayD, Axis};
 
+use self::draws::Draws;
 use self::entries::Entries;
 pub use self::networks::NetworkTest;
 use self::networks::Networks;
-use self::null::{Draws, Statistics, share_at_least};
+use self::null::{Block, Statistics, resample, share_at_least};
 use super::density;
 use super::regression::Regression;
 use super::sample::{Sample, covariate_columns};
-use super::score_test::ScoreTest;
+use super::score_test::{Score, ScoreTest};
 use super::tails::q_values;
 use crate::data::Data;
-use crate::linalg::vector::norm;
+use crate::data::survey::Survey;
+use crate::linalg::vector::{flat, flat_mut, norm};
 use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure, reserve};
@@ -91,14 +94,15 @@ pub fn association_test(
         Ok((loss, density::by_spacing(&sample, &basis, &fit.residuals, loss)?, fit))
     })?;
 
-    let entries = Entries::new(data, control)?;
+    let survey = Survey::new(data, control)?;
+    let (data, entries) =
+        (&data.read_as(survey.reading), Entries::new(data.shape(), survey.symmetric));
     let networks = Networks::new(options.networks, data.shape())?;
-    let draws =
-        Draws { sample: &sample, count: options.resamples.saturating_add(1), seed: options.seed };
-    let stored = (networks.pairs() * levels.len() + 8) as f64 * draws.count as f64;
+    let count = options.resamples.saturating_add(1);
+    let stored = (networks.pairs() * levels.len() + 8) as f64 * count as f64;
     reserve(stored, "the resampled statistics", "lower n_resamples")?;
-    let mut statistics = Statistics::zeros(draws.count, 0);
-    let mut by_pair = vec![Array2::zeros((networks.pairs(), draws.count)); levels.len()];
+    let mut statistics = Statistics::zeros(count, 0);
+    let mut by_pair = vec![Array2::zeros((networks.pairs(), count)); levels.len()];
     let mut z = Array2::zeros((levels.len(), entries.len()));
     let (mut p, mut varies) = (Array2::ones(z.dim()), vec![false; entries.len()]);
 
@@ -106,39 +110,42 @@ pub fn association_test(
         let mut columns = entries.read(data, block.clone(), control)?;
         let sizes = columns.map_axis(Axis(1), |column| norm(&column));
         let pairs = networks.pairs_of(&entries.positions[block.clone()]);
+        let links = entries.links(block.clone());
+        let layout = Block { links: &links, pairs: &pairs, pair_count: networks.pairs() };
         for (index, (loss, densities, fit)) in fits.iter().enumerate() {
+            let regression = Regression::new(&sample, &basis, *loss, fit, densities)?;
             // Each projection removes the same span, so it does not matter what came before.
-            Regression::new(&sample, &basis, *loss, fit, densities)?.partial_out(&mut columns);
-            let test = ScoreTest { sample: &sample, unknowns: basis.len() + 1 };
+            regression.partial_out(&mut columns);
+            let Some((scores, loss)) = matched_scores(&regression) else { continue };
+            // With ties the scores' variance can differ from row to row, as that of groups does.
+            let units = if regression.is_tied() { &sample.in_groups() } else { &sample };
+            let test = ScoreTest { sample: units, unknowns: basis.len() + 1 };
             let mut standardised = Array2::<f32>::zeros(columns.dim());
-            for (k, (column, target)) in
-                columns.outer_iter().zip(standardised.outer_iter_mut()).enumerate()
-            {
-                if norm(&column) > EXPLAINED * sizes[k] {
-                    control.check()?;
-                    let (score, entry) = (test.single(column, &fit.scores, *loss), block.start + k);
+            let rows = columns.outer_iter().zip(standardised.outer_iter_mut()).zip(&sizes);
+            for (entry, ((column, mut target), size)) in block.clone().zip(rows) {
+                control.check()?;
+                if norm(&column) > EXPLAINED * size {
+                    let Score { value, deviation, p: own } = test.single(column, &scores, loss);
                     (z[[index, entry]], p[[index, entry]], varies[entry]) =
-                        (score.value / score.deviation, score.p, true);
-                    Zip::from(target).and(column).and(&sample.weights).for_each(
-                        |target, x, weight| {
-                            *target = (x * weight / score.deviation) as f32;
-                        },
-                    );
+                        (value / deviation, own, true);
+                    let factors = flat(&column).iter().zip(flat(&sample.weights));
+                    for (target, (x, weight)) in flat_mut(&mut target).iter_mut().zip(factors) {
+                        *target = (x * weight / deviation) as f32;
+                    }
                 }
             }
-            let layout = null::Block {
-                links: &entries.links(block.clone()),
-                pairs: &pairs,
-                pair_count: networks.pairs(),
-            };
-            let found = draws.statistics(&standardised, &fit.scores, loss.level(), layout)?;
+            let draws = Draws::new(&regression, &scores, &standardised, options.seed);
+            let found = resample(&standardised, &draws, count, layout, control)?;
             by_pair[index] += &found.by_pair;
             statistics.include(&found);
         }
     }
 
     let tested = Vec::from_iter((0..entries.len()).filter(|&entry| varies[entry]));
-    ensure!(!tested.is_empty(), "no entry of X varies, beyond what the covariates explain");
+    ensure!(
+        !tested.is_empty(),
+        "nothing can be tested: X or y does not vary, beyond what the covariates explain"
+    );
     let mut q = Array2::ones(z.dim());
     for (p, mut q) in p.outer_iter().zip(q.outer_iter_mut()) {
         let adjusted = q_values(&p.select(Axis(0), &tested).to_vec());
@@ -155,4 +162,19 @@ pub fn association_test(
         networks: networks.tests(levels, &by_pair, &positions, &z.select(Axis(1), &tested)),
         tested: positions,
     })
+}
+
+/// The fit's scores, rescaled to pass for those of a continuous response at the level that has the
+/// same skewness. Ties and interpolated rows make scores smaller than `τ − 1{U < τ}`, and ties can
+/// skew them either way. `None` if every row lies on the fit.
+fn matched_scores(regression: &Regression) -> Option<(Array1<f64>, Loss)> {
+    let Regression { sample, basis, fit, .. } = regression;
+    let size = sample.norm(fit.scores.view());
+    if size <= EXPLAINED {
+        return None;
+    }
+    let skewness = (&fit.scores / size).powi(3).dot(&sample.weights);
+    let level = 0.5 + 0.5 * skewness / skewness.hypot(2.0);
+    let kept = 1.0 - basis.len() as f64 / sample.len() as f64;
+    Some((&fit.scores * ((level * (1.0 - level) * kept).sqrt() / size), Loss::Check(level)))
 }

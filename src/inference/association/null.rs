@@ -3,18 +3,17 @@
 //! The observed scores are draw zero, and take the same route as the others.
 
 use ndarray::{Array1, Array2, Axis, Zip, concatenate};
-use rand::RngExt;
 
-use crate::inference::bootstrap::generator;
-use crate::inference::sample::Sample;
+use super::draws::Draws;
 use crate::linalg::multiply;
 use crate::linalg::vector::{flat, flat_mut};
+use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 
 /// Draws in one product. More run it faster, until the maps no longer stay in cache.
 const BATCH: usize = 128;
 /// The most values in a batch's draws or maps.
-const BATCH_VALUES: usize = 1 << 23;
+const BATCH_VALUES: usize = 1 << 22;
 /// Steps of the power method. Fewer only lose power, since every draw gets the same number.
 const POWER_STEPS: usize = 12;
 /// Statistics this close are tied, since the products are in single precision.
@@ -82,77 +81,48 @@ pub struct Block<'a> {
     pub pair_count: usize,
 }
 
-pub struct Draws<'a> {
-    pub sample: &'a Sample<'a>,
-    pub count: usize,
-    pub seed: u64,
-}
-
-impl Draws<'_> {
-    /// The statistics of `columns · scores`, for the `observed` scores at `level` and for the draws.
-    pub fn statistics(
-        &self,
-        columns: &Array2<f32>,
-        observed: &Array1<f64>,
-        level: f64,
-        block: Block,
-    ) -> Result<Statistics> {
-        let length = (BATCH_VALUES / columns.nrows().max(columns.ncols())).clamp(1, BATCH);
-        let batches =
-            self.sample.control.map((0..self.count).step_by(length).collect(), |first| {
-                self.sample.control.check()?;
-                let mut scores = Array2::zeros((length.min(self.count - first), observed.len()));
-                for (draw, mut target) in (first..).zip(scores.outer_iter_mut()) {
-                    self.draw(draw, observed, level, flat_mut(&mut target));
-                }
-                Ok(summarise(&multiply(columns, &scores.t()), block))
-            })?;
-        let joined = |part: fn(&Statistics) -> &Array1<f64>| {
-            batches.iter().flat_map(part).copied().collect()
-        };
-        let by_pair = Vec::from_iter(batches.iter().map(|batch| batch.by_pair.view()));
-        Ok(Statistics {
-            largest: joined(|batch| &batch.largest),
-            total: joined(|batch| &batch.total),
-            low_rank: joined(|batch| &batch.low_rank),
-            by_pair: concatenate(Axis(1), &by_pair).expect("a row for each pair"),
-        })
-    }
-
-    /// Independent rows get `τ − 1{U < τ}`, and groups keep their scores but for a random sign. The
-    /// same `U` or sign serves every level and block, so the draws depend on each other as data do.
-    fn draw(&self, draw: usize, observed: &Array1<f64>, level: f64, target: &mut [f32]) {
-        let mut random = generator(self.seed, draw);
-        match &self.sample.groups {
-            _ if draw == 0 => {
-                target.iter_mut().zip(observed).for_each(|(to, &score)| *to = score as f32)
-            }
-            None => target.fill_with(|| (level - f64::from(random.random::<f64>() < level)) as f32),
-            Some(groups) => {
-                let signs = Vec::from_iter(
-                    (0..groups.count).map(|_| if random.random() { 1.0 } else { -1.0 }),
-                );
-                for ((to, score), &group) in target.iter_mut().zip(observed).zip(&groups.codes) {
-                    *to = (signs[group] * score) as f32;
-                }
-            }
-        }
-    }
+/// The statistics of `columns · scores` for the first `count` of the `draws`.
+pub fn resample(
+    columns: &Array2<f32>,
+    draws: &Draws,
+    count: usize,
+    block: Block,
+    control: &Control,
+) -> Result<Statistics> {
+    let length = (BATCH_VALUES / columns.nrows().max(columns.ncols())).clamp(1, BATCH);
+    let batches = control.map((0..count).step_by(length).collect(), |first| {
+        control.check()?;
+        let scores = draws.batch(first, length.min(count - first));
+        Ok(summarise(&multiply(columns, &scores.t()), block))
+    })?;
+    let joined =
+        |part: fn(&Statistics) -> &Array1<f64>| batches.iter().flat_map(part).copied().collect();
+    let by_pair = Vec::from_iter(batches.iter().map(|batch| batch.by_pair.view()));
+    Ok(Statistics {
+        largest: joined(|batch| &batch.largest),
+        total: joined(|batch| &batch.total),
+        low_rank: joined(|batch| &batch.low_rank),
+        by_pair: concatenate(Axis(1), &by_pair).expect("a row for each pair"),
+    })
 }
 
 /// `z` has a row for each entry and a column for each draw.
 fn summarise(z: &Array2<f32>, block: Block) -> Statistics {
     let mut found = Statistics::zeros(z.ncols(), block.pair_count);
-    for (entry, values) in z.outer_iter().enumerate() {
-        Zip::from(&mut found.largest).and(&mut found.total).and(values).for_each(
-            |largest, total, &z| {
-                let square = f64::from(z * z);
-                (*largest, *total) =
-                    (if square > *largest { square } else { *largest }, *total + square);
-            },
-        );
+    let (largest, total) = (flat_mut(&mut found.largest), flat_mut(&mut found.total));
+    for (entry, values) in flat(z).chunks_exact(z.ncols()).enumerate() {
+        let squares = values.iter().map(|&z| f64::from(z * z));
+        for ((largest, total), square) in
+            largest.iter_mut().zip(total.iter_mut()).zip(squares.clone())
+        {
+            (*largest, *total) =
+                (if square > *largest { square } else { *largest }, *total + square);
+        }
         if let Some(&pair) = block.pairs.get(entry) {
-            found.by_pair.row_mut(pair).zip_mut_with(&values, |sum, &z| *sum += f64::from(z * z));
+            flat_mut(&mut found.by_pair.row_mut(pair))
+                .iter_mut()
+                .zip(squares)
+                .for_each(|(sum, square)| *sum += square);
         }
     }
     found.low_rank = squared_operator_norms(z, block.links).mapv(f64::from);
