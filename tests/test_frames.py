@@ -21,7 +21,10 @@ LIBRARIES = {
     "nullable": lambda frame: frame.convert_dtypes(),
     "pandas on arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
     "boxed": lambda frame: frame.astype(object),
+    "categorical": lambda frame: frame.astype(dict.fromkeys({"ward"} & {*frame}, "category")),
     "polars": pl.from_pandas,
+    "polars categorical": lambda frame: pl.from_pandas(LIBRARIES["categorical"](frame)),
+    "arrow dictionary": lambda frame: LIBRARIES["arrow"](LIBRARIES["categorical"](frame)),
     "arrow": lambda frame: pa.Table.from_pandas(frame, preserve_index=False),
 }
 libraries = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)

@@ -1,6 +1,7 @@
 """How a table's columns become numbers: learnt in `fit`, kept as plain data, and used again."""
 
 from datetime import date, datetime, timedelta, timezone
+from itertools import accumulate, count, pairwise
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,6 +14,8 @@ _DAY, _EPOCH = timedelta(days=1), datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MANY_CATEGORIES = 50
 # Up to this many encoded columns for each given one, a dense array is quicker to build.
 _DENSE_GROWTH = 4
+# Rows that are filled in at a time, so that they stay in the cache (`benches/frames.py`).
+_BLOCK_ROWS = 4096
 
 
 class _Named(TypedDict):
@@ -39,8 +42,8 @@ def describe(frame: Frame, names: list[str], what: str, has_constant: bool = Tru
         columns.append({"name": name, "kind": kind})
         if kind != "category":
             continue
-        values, is_text = frame.categories(position)
-        if is_text and len(values) > max(_MANY_CATEGORIES, 0.75 * frame.shape[0]):
+        values, most = frame.factorized(position)[0], max(_MANY_CATEGORIES, 0.75 * frame.shape[0])
+        if len(values) > most and not frame.is_categorical(position):
             raise ValueError(
                 f"column {name!r} of {what} is text with {len(values)} different values in "
                 f"{frame.shape[0]} rows, such as {values[0]!r} and {values[-1]!r}. Convert it if "
@@ -103,40 +106,30 @@ def _numbers(values: Any, kind: Kind, ticks: bool) -> Any:
         return np.array([np.nan if is_missing(value) else float(value) for value in values])
 
 
-class _Codes(dict[Any, int]):
-    """The position of each value among the categories, looked up once for each distinct value."""
-
-    def __init__(self, categories: list[str]) -> None:
-        self._categories = categories
-
-    def __missing__(self, value: Any) -> int:
-        if is_missing(value):
-            raise ValueError("it has missing values; drop those rows, or make them a category")
-        if not self:
-            self.update(zip(self._categories, range(len(self._categories)), strict=True))
-        if _label(value) not in self:
-            known = ", ".join(self._categories[:8]) + ", ..." * (len(self._categories) > 8)
-            raise ValueError(f"the fit never saw the category {_label(value)!r}; it saw {known}")
-        self[value] = self[_label(value)]
-        return self[value]
+def _offsets(frame: Frame, position: int, column: Column) -> Any:
+    """Which of a category's encoded columns is set in each row; -1 for the baseline."""
+    (values, codes), categories = frame.codes(position), column["categories"]
+    if codes.min(initial=0) < 0:
+        raise ValueError("it has missing values; drop those rows, or make them a category")
+    known = dict(zip(categories, count(-column["baseline"])))
+    try:
+        return np.array([known[_label(value)] for value in values], dtype=np.intp)[codes]
+    except KeyError as error:
+        seen = ", ".join(categories[:8]) + ", ..." * (len(categories) > 8)
+        raise ValueError(f"the fit never saw the category {error}; it saw {seen}") from None
 
 
-def _check_finite(numbers: Any) -> None:
+def _read(frame: Frame, position: int, column: Column, ticks: bool) -> Any:
+    """A column's finite numbers, or a category's offsets."""
+    if column["kind"] == "category":
+        return _offsets(frame, position, column)
+    values = frame.typed_values(position) if ticks else frame.values(position)
+    numbers = _numbers(values, column["kind"], ticks)
     if not np.isfinite(numbers).all():
         row = np.isfinite(numbers).argmin()
         problem = "a missing value (NaN)" if np.isnan(numbers[row]) else "infinity"
         raise ValueError(f"it has {problem} in row {row}; drop such rows, or fill them in")
-
-
-def _entries(values: Any, column: Column, ticks: bool) -> tuple[Any, Any]:
-    """In each row, which of this column's encoded columns is set, and to what."""
-    if column["kind"] != "category":
-        numbers = _numbers(values, column["kind"], ticks)
-        _check_finite(numbers)
-        return 0, numbers
-    codes = map(_Codes(column["categories"]).__getitem__, values.tolist())
-    offsets = np.fromiter(codes, np.int32, len(values)) - column["baseline"]
-    return np.maximum(offsets, 0), offsets >= 0
+    return numbers
 
 
 def encode(frame: Frame, columns: list[Column], what: str, ticks: bool = False) -> Any:
@@ -148,30 +141,36 @@ def encode(frame: Frame, columns: list[Column], what: str, ticks: bool = False) 
     if numbers is not None and np.isfinite(numbers).all():
         return numbers
 
-    starts, parts = [0], []
-    given = map(frame.values, range(len(columns))) if ticks else frame.columns()
-    for values, column in zip(given, columns, strict=True):
+    parts = []
+    for position, column in enumerate(columns):
         try:
-            entries = _entries(values, column, ticks)
+            parts.append(_read(frame, position, column, ticks))
         except (TypeError, ValueError) as error:
             raise ValueError(f"column {column['name']!r} of {what}: {error}") from None
-        if width := _width(column):
-            parts.append(entries)
-            starts.append(starts[-1] + width)
-    rows, width = frame.shape[0], starts.pop()
-    if width > _DENSE_GROWTH * len(columns) and rows > 1:
-        return _sparse(rows, width, starts, parts)
-    array = np.zeros((rows, width))
-    for start, (offsets, values) in zip(starts, parts, strict=True):
-        array[np.arange(rows) if np.ndim(offsets) else slice(None), start + offsets] = values
+    rows, starts = frame.shape[0], [0, *accumulate(map(_width, columns))]
+    is_sparse = starts[-1] > _DENSE_GROWTH * len(columns) and rows > 1
+    return (_sparse if is_sparse else _dense)(rows, columns, starts, parts)
+
+
+def _dense(rows: int, columns: list[Column], starts: list[int], parts: list[Any]) -> Any:
+    array = np.empty((rows, starts[-1]))
+    for first in range(0, rows, _BLOCK_ROWS):
+        block = array[first : first + _BLOCK_ROWS].T
+        for column, (start, end), part in zip(columns, pairwise(starts), parts, strict=True):
+            own, is_category = part[first : first + _BLOCK_ROWS], column["kind"] == "category"
+            block[start:end] = own == np.arange(end - start)[:, None] if is_category else own
     return array
 
 
-def _sparse(rows: int, width: int, starts: list[int], parts: list[tuple[Any, Any]]) -> Any:
-    indices, data = np.empty((rows, len(parts)), np.int32), np.empty((rows, len(parts)))
-    for j, (start, (offsets, values)) in enumerate(zip(starts, parts, strict=True)):
-        indices[:, j], data[:, j] = start + offsets, values
+def _sparse(rows: int, columns: list[Column], starts: list[int], parts: list[Any]) -> Any:
+    """Each given column has one entry in each row. A baseline's is zero, and is then dropped."""
+    indices, data = np.zeros((rows, len(parts)), np.int32), np.empty((rows, len(parts)))
+    for j, (column, part) in enumerate(zip(columns, parts, strict=True)):
+        if column["kind"] == "category":
+            indices[:, j], data[:, j] = np.where(part >= 0, starts[j] + part, 0), part >= 0
+        else:
+            indices[:, j], data[:, j] = starts[j], part
     pointers = np.arange(rows + 1) * len(parts)
-    array = sparse.csr_array((data.ravel(), indices.ravel(), pointers), shape=(rows, width))
+    array = sparse.csr_array((data.ravel(), indices.ravel(), pointers), shape=(rows, starts[-1]))
     array.eliminate_zeros()
     return array

@@ -1,13 +1,15 @@
 """One view of any table's columns: a pandas, Polars or Arrow frame, or an array that holds text."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 Kind = Literal["number", "category", "date", "duration"]
+# Distinct values, and the position of each row's among them: -1 where it is missing.
+Factorized = tuple[list[Any], Any]
 
 # pandas takes longer to hand over one column, or its type, than to box this many whole rows.
 _FEW_ROWS = 16
@@ -24,6 +26,26 @@ def is_xarray(values: Any) -> bool:
     return type(values).__module__.startswith("xarray")
 
 
+def _factorized_list(cells: list[Any]) -> Factorized:
+    distinct = sorted((cell for cell in set(cells) if not is_missing(cell)), key=str)
+    codes = {cell: code for code, cell in enumerate(distinct)}
+    return distinct, np.array([codes.get(cell, -1) for cell in cells])
+
+
+def _factorized_series(series: Any) -> Factorized:
+    """narwhals has no such call, and making a Python string of each cell would outlast the fit."""
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        codes, distinct = native.factorize(sort=True)
+        return distinct.tolist(), codes
+    distinct = series.unique().drop_nulls().sort().to_list()
+    if series.implementation.is_polars():
+        codes = series.cast(nw.String).cast(nw.Enum(distinct)).to_native().to_physical()
+    else:
+        codes = series.cast(nw.String).replace_strict(distinct, range(len(distinct)), default=None)
+    return distinct, np.nan_to_num(codes.to_numpy(), nan=-1).astype(np.intp)
+
+
 class Frame:
     """Columns as NumPy arrays of whatever they hold. `labels` is None if they have no names."""
 
@@ -31,6 +53,23 @@ class Frame:
         self._source, self.labels, self._title = source, labels, title
         self.shape: tuple[int, int] = source.shape
         self._is_array = isinstance(source, np.ndarray)
+        self._factorized: dict[int, Factorized] = {}
+
+    @cached_property
+    def _types(self) -> list[Any]:
+        return [None] * self.shape[1] if self._is_array else self._source.schema.dtypes()
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        return list(self._source.iter_columns())
+
+    @cached_property
+    def _cells(self) -> Any:
+        """The table as one array of any type, if that is the quickest way to its values."""
+        if self._is_array:
+            return self._source
+        is_short = self.shape[0] <= _FEW_ROWS and self._source.implementation.is_pandas()
+        return self._source.to_native().to_numpy() if is_short else None
 
     def names(self, prefix: str) -> list[str]:
         """The labels as text. Without any, a series' own name, or `prefix` and a number."""
@@ -40,14 +79,8 @@ class Frame:
             return [str(self._title)]
         return [f"{prefix}{j + 1}" for j in range(self.shape[1])]
 
-    def _types(self) -> list[Any]:
-        return [None] * self.shape[1] if self._is_array else self._source.schema.dtypes()
-
-    def _column(self, position: int) -> Any:
-        return self._source.get_column(self._source.columns[position])
-
     def kinds(self) -> list[Kind]:
-        return [self._kind(position, dtype) for position, dtype in enumerate(self._types())]
+        return [self._kind(position, dtype) for position, dtype in enumerate(self._types)]
 
     def _kind(self, position: int, dtype: Any) -> Kind:
         if isinstance(dtype, _TEXT_TYPES):
@@ -58,41 +91,52 @@ class Frame:
         kinds = (kind for known, kind in _KINDS_OF_VALUES.items() if isinstance(first, known))
         return next(kinds, "number")
 
-    def categories(self, position: int) -> tuple[list[Any], bool]:
-        """A column's distinct values in their declared or sorted order, and whether it is text."""
-        column = None if self._is_array else self._column(position)
-        if column is not None and isinstance(dtype := column.dtype, _TEXT_TYPES):
-            return column.unique().drop_nulls().sort().to_list(), dtype == nw.String
-        return sorted({str(v) for v in self.values(position) if not is_missing(v)}), True
+    def is_categorical(self, position: int) -> bool:
+        """Whether the user declared it so. Text is taken for categories without that."""
+        return isinstance(self._types[position], nw.Categorical | nw.Enum)
+
+    def factorized(self, position: int) -> Factorized:
+        """A column's distinct values, in their declared or sorted order, and each row's code."""
+        if position not in self._factorized:
+            is_text = isinstance(self._types[position], _TEXT_TYPES)
+            self._factorized[position] = (
+                _factorized_series(self._series[position])
+                if is_text
+                else _factorized_list(self._list(position))
+            )
+        return self._factorized[position]
+
+    def codes(self, position: int) -> Factorized:
+        """As `factorized` but in any order, which is quicker for a few rows."""
+        if self.shape[0] <= _FEW_ROWS:
+            return _factorized_list(self._list(position))
+        return self.factorized(position)
+
+    def _list(self, position: int) -> list[Any]:
+        # Arrow's dictionaries lose their nulls on the way to NumPy.
+        is_series = self._cells is None
+        return list(self._series[position].to_list() if is_series else self._cells[:, position])
+
+    def typed_values(self, position: int) -> Any:
+        """As `values`, but dates are never boxed."""
+        return self._source[:, position] if self._is_array else self._series[position].to_numpy()
 
     def values(self, position: int) -> Any:
-        return self._source[:, position] if self._is_array else self._column(position).to_numpy()
+        return self.typed_values(position) if self._cells is None else self._cells[:, position]
 
     def numbers(self) -> Any:
-        """The columns as one array, often without a copy; None if any is not a number."""
-        if self._is_array or self._is_short_pandas():
-            cells = self._cells()
-            return cells if cells.dtype.kind in "fiub" else None
-        types = {dtype.base_type() for dtype in self._types()}
+        """The columns as one array, or None if any is not a number."""
+        if self._cells is not None:
+            return self._cells if self._cells.dtype.kind in "fiub" else None
+        types = {dtype.base_type() for dtype in self._types}
         if not all(dtype.is_numeric() or dtype is nw.Boolean for dtype in types):
             return None
         try:
             dtype = np.float32 if types == {nw.Float32} else np.float64
-            return np.asarray(self._source.to_native(), dtype=dtype)
+            return np.asarray(self._source.to_native(), dtype=dtype, order="C")
         except TypeError:
             # A missing value of pandas. Its column is found when they are read one by one.
             return None
-
-    def columns(self) -> Iterable[Any]:
-        if self._is_array or self._is_short_pandas():
-            return list(self._cells().T)
-        return (column.to_numpy() for column in self._source.iter_columns())
-
-    def _is_short_pandas(self) -> bool:
-        return self.shape[0] <= _FEW_ROWS and self._source.implementation.is_pandas()
-
-    def _cells(self) -> Any:
-        return self._source if self._is_array else self._source.to_native().to_numpy()
 
 
 def _text_frame(values: Any, axes: tuple[int, ...]) -> Frame | None:
@@ -118,15 +162,17 @@ def as_frame(values: Any) -> Frame | None:
 
 def as_covariate_frame(values: Any) -> Frame | None:
     """As `as_frame`, but a series is one column, and an xarray's labels name its columns."""
+    if values is None or isinstance(values, Frame):
+        return values
     if isinstance(values, np.ndarray | list):
         return _text_frame(values, (1, 2))
     pandas = nw.dependencies.get_pandas()
     if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
         values = pandas.Series(values)
-    series = nw.from_native(values, pass_through=True, series_only=True)
+    series = nw.from_native(values, pass_through=True, allow_series=True)
     if isinstance(series, nw.Series):
         return Frame(series.to_frame(), None, series.name)
     if is_xarray(values) and values.ndim == 2:
         labels = values.indexes.get(values.dims[1])
         return None if labels is None else Frame(np.asarray(values), list(labels))
-    return as_frame(values)
+    return as_frame(series)
