@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from quantensor import _core, _inputs
+from quantensor import _core, _inputs, _terms
 from quantensor._columns import describe, encoded_names
 from quantensor._docs import documented
 from quantensor._frames import as_frame
@@ -97,10 +97,7 @@ class Association:
             title: self._at(name, position)[tuple(self.tested.T)] for title, name in maps.items()
         }
         order = np.lexsort([-abs(found["z"]), found["p"]])[:count]
-        names = [
-            ", ".join(own[k] if own else str(k) for own, k in zip(self.labels, index, strict=True))
-            for index in self.tested[order]
-        ]
+        names = _terms.index_names(self.labels, self.tested[order])
         return Table({"term": names} | {title: values[order] for title, values in found.items()})
 
     def network_table(self) -> Table:

@@ -16,7 +16,7 @@ from quantensor._docs import documented
 from quantensor._estimators.base import Attributes, Regressor
 from quantensor._inference import optional_codes, unit_effects
 from quantensor._levels import pick_level
-from quantensor._pipelines import final_step, fit_through, unwrap
+from quantensor._pipelines import final_step, fit_through, named_final_step, unwrap
 from quantensor._table import Table
 from quantensor._validate import Array, dense
 
@@ -121,11 +121,9 @@ class Bootstrap(Spread):
         Table
             The columns are `term`, `effect`, its standard `error`, and the percentile bounds.
         """
-        model = final_step(self.estimator)
+        model = named_final_step(self.estimator)
         position = pick_level(model.quantile_, level, quantile)
-        effects = self.effects.estimate[position]
-        used = _terms.term_mask(model) & (effects != 0)
-        indices = np.argwhere(used)[np.argsort(-abs(effects[used]), kind="stable")[:count]]
+        indices = _terms.strongest_entries(model, self.effects.estimate[position], count)
         at = position, *indices.T
         columns = {"effect": self.effects.estimate[at], "error": self.effects.standard_error[at]}
         for tail, bound in zip(

@@ -1,7 +1,7 @@
 """What the intervals and the tests share."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,12 +22,6 @@ def run_here(call: Callable[[Engine], T], n_jobs: int | None = 1, large: bool = 
 
 def optional_codes(groups: ArrayLike | None, y: Array) -> list[int] | None:
     return None if groups is None else group_codes(groups, len(y))
-
-
-def level_names(model: Regressor) -> list[Any]:
-    """What a table's `level` column shows for each level."""
-    levels: list[Any] = model.quantile_.ravel().tolist()
-    return levels if model.loss_ == "quantile" else ["mean"] * len(levels)
 
 
 def unit_effects(model: Regressor, position: int) -> Array:

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from quantensor import _core, _terms
 from quantensor._docs import documented
 from quantensor._estimators.base import Regressor
-from quantensor._inference import level_names, optional_codes, run_here, unit_effects
-from quantensor._pipelines import final_step, fit_through, unwrap
+from quantensor._inference import optional_codes, run_here, unit_effects
+from quantensor._pipelines import final_step, fit_through, named_final_step, unwrap
 from quantensor._table import Table
 from quantensor._validate import Arrays
 
@@ -88,12 +88,13 @@ def term_tests(
     model, X = unwrap(estimator, X)
     arrays = model._arrays(X, y, sample_weight, covariates)
     codes = optional_codes(groups, arrays[1])
+    model = named_final_step(estimator)
     # A model whose terms are not products of its columns tests them itself.
     test = getattr(model, "_test_terms", partial(_test_products, model))
     names, found = test(arrays, codes)
     rows = [
         [level, name, *row]
-        for level, own in zip(level_names(model), found, strict=True)
+        for level, own in zip(_terms.level_names(model), found, strict=True)
         for name, row in zip(names, own, strict=True)
     ]
     return Table._from_rows(["level", "term", "estimate", "2.5%", "97.5%", "p", "q"], rows)

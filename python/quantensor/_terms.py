@@ -54,7 +54,11 @@ def entry_names(model: "Regressor", indices: Any) -> list[str]:
             names[k] if j == 0 else f"{names[j]}^2" if j == k else f"{names[j]}*{names[k]}"
             for j, k in indices
         ]
-    labels = [own for _, own in modes(model)]
+    return index_names([own for _, own in modes(model)], indices)
+
+
+def index_names(labels: list[list[str] | None], indices: Any) -> list[str]:
+    """The same, given the labels of each mode's indices."""
     return [
         ", ".join(own[k] if own else str(k) for own, k in zip(labels, index, strict=True))
         for index in indices
@@ -108,20 +112,28 @@ def polynomial_terms(model: "Regressor") -> dict[str, Any]:
     return terms
 
 
+def strongest_entries(model: "Regressor", values: Array, count: int) -> Any:
+    """The indices, as rows, of the terms whose `values` are largest in size and not zero."""
+    used = term_mask(model) & (values != 0)
+    return np.argwhere(used)[np.argsort(-abs(values[used]), kind="stable")[:count]]
+
+
 def strongest_terms(model: "Regressor", count: int, position: int, raw: bool) -> Table:
     values = effects(model, position, raw=raw)
-    used = term_mask(model) & (values != 0)
-    strongest = np.argsort(-abs(values[used]), kind="stable")[:count]
-    names = entry_names(model, np.argwhere(used)[strongest])
-    return Table({"term": names, "effect": values[used][strongest]})
+    indices = strongest_entries(model, values, count)
+    return Table({"term": entry_names(model, indices), "effect": values[tuple(indices.T)]})
+
+
+def level_names(model: "Regressor") -> list[Any]:
+    """What a table's `level` column shows for each level."""
+    levels: list[Any] = model.quantile_.ravel().tolist()
+    return levels if model.loss_ == "quantile" else ["mean"] * len(levels)
 
 
 def summary(model: "Regressor") -> Table:
     positions = range(model.quantile_.size)
     columns: dict[str, Any] = {
-        "level": model.quantile_.ravel()
-        if model.loss_ == "quantile"
-        else ["mean"] * len(positions),
+        "level": level_names(model),
         "non-zeros": [np.count_nonzero(model._at("coef_", k)) for k in positions],
     }
     names = [name for name in _SUMMARISED.split() if hasattr(model, f"{name}_")]

@@ -118,7 +118,17 @@ impl<'a> Linear<'a> {
         let tolerance = ZERO * sample.spread + ROUNDING * magnitude;
         let residuals = zeroed(y - product(columns.t(), &slopes) - model.intercept, tolerance);
 
-        let best = sample.fit(&self.design.basis, residuals.clone(), loss.checked()?)?;
+        let intercept = Array1::from_elem(usize::from(self.fit_intercept), model.intercept);
+        let estimates = concatenate![Axis(0), intercept, slopes].select(Axis(0), &self.reported);
+        let (basis, loss) = (&self.design.basis, loss.checked()?);
+        if let Some(scores) = sample.optimal_scores(basis, &residuals, loss)? {
+            return Ok((
+                estimates,
+                Fit { coordinates: Array1::zeros(basis.len()), residuals, scores },
+            ));
+        }
+
+        let best = sample.fit(basis, residuals.clone(), loss)?;
         let excess = Zip::from(&residuals)
             .and(&best.residuals)
             .and(&sample.weights)
@@ -131,8 +141,6 @@ impl<'a> Linear<'a> {
             excess <= SLACK * (tolerance * loss.slope_scale(sample.spread) + rounding),
             "the model is not the unpenalised fit to these data; {ADVICE}"
         );
-        let intercept = Array1::from_elem(usize::from(self.fit_intercept), model.intercept);
-        let estimates = concatenate![Axis(0), intercept, slopes].select(Axis(0), &self.reported);
         Ok((estimates, Fit { residuals, ..best }))
     }
 

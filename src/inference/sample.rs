@@ -3,20 +3,23 @@
 use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
 
 use super::groups::Groups;
+use super::tails::whitener;
 use crate::data::Data;
-use crate::linalg::row_major;
-use crate::linalg::vector::weighted_quantile;
+use crate::linalg::vector::{max_abs, weighted_quantile};
+use crate::linalg::{multiply, product, row_major};
 use crate::objective::basis::Basis;
 use crate::objective::design::Design;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Penalty;
 use crate::objective::problem::{Problem, Response, Stop};
 use crate::runtime::control::Control;
-use crate::runtime::error::Result;
+use crate::runtime::error::{Result, reserve};
 use crate::solver::Solver;
 
 /// A residual this small, in spreads of the response, is zero but for rounding.
 pub const ZERO: f64 = 1e-10;
+/// Scores are orthogonal to a basis if they miss by less than this share of one row's score.
+const IMBALANCE: f64 = 1e-7;
 const MOST_ITERATIONS: usize = 1_000_000;
 
 #[derive(Clone)]
@@ -97,28 +100,36 @@ impl<'a> Sample<'a> {
             residuals: zeroed(solution.primal.residuals, ZERO * self.spread),
             scores: solution.dual.slopes,
         };
-        if let Some(level) = loss.quantile() {
-            self.share_tied_scores(basis, level, &mut fit)?;
+        // With ties the solver's scores are one arbitrary choice among many.
+        if fit.interpolated().len() > basis.len()
+            && let Some(scores) = self.optimal_scores(basis, &fit.residuals, loss)?
+        {
+            fit.scores = scores;
         }
         Ok(fit)
     }
 
-    /// With ties, more rows lie on the fit than it needs, and the solver's scores for them are one
-    /// arbitrary choice. Their projection on the basis is the same for every choice: the analogue of
-    /// mid-ranks. It is taken wherever it is a valid set of scores.
-    fn share_tied_scores(&self, basis: &Basis, level: f64, fit: &mut Fit) -> Result<()> {
-        let tied = fit.interpolated();
-        if tied.len() <= basis.len() {
-            return Ok(());
+    /// Scores that prove that a quantile's `residuals` are optimal, if the smallest that are
+    /// orthogonal to the basis do. Tied rows share theirs evenly, like mid-ranks.
+    pub fn optimal_scores(
+        &self,
+        basis: &Basis,
+        residuals: &Array1<f64>,
+        loss: Loss,
+    ) -> Result<Option<Array1<f64>>> {
+        let tied = Vec::from_iter((0..self.len()).filter(|&row| residuals[row] == 0.0));
+        let Some(level) = loss.quantile().filter(|_| !tied.is_empty()) else { return Ok(None) };
+        let mut scores = residuals
+            .mapv(|residual| if residual == 0.0 { 0.0 } else { loss.subgradient(residual) });
+        let rows = basis.vectors.select(Axis(1), &tied);
+        let white = whitener(multiply(&(&rows * &self.weights.select(Axis(0), &tied)), &rows.t()))?;
+        let steps =
+            product(white.t(), &product(white.view(), &basis.coordinates(&scores, &self.weights)));
+        for (row, shared) in tied.into_iter().zip(product(rows.t(), &steps)) {
+            scores[row] = (-shared).clamp(level - 1.0, level);
         }
-        let weights = self.weights.select(Axis(0), &tied);
-        let own = Basis::new(tied.len(), false)
-            .extended(row_major(basis.vectors.select(Axis(1), &tied)), &weights)?;
-        let shared = own.combine(&own.coordinates(&fit.scores.select(Axis(0), &tied), &weights));
-        if shared.iter().all(|score| (level - 1.0 - ZERO..=level + ZERO).contains(score)) {
-            tied.into_iter().zip(shared).for_each(|(row, score)| fit.scores[row] = score);
-        }
-        Ok(())
+        let imbalance = max_abs(&basis.coordinates(&scores, &self.weights));
+        Ok((imbalance * self.size <= IMBALANCE).then_some(scores))
     }
 }
 
@@ -141,6 +152,11 @@ pub fn covariate_columns(data: &Data) -> Array2<f64> {
 
 /// The entries of `X`, as rows.
 pub fn entry_columns(data: &Data) -> Result<Array2<f64>> {
+    reserve(
+        5.0 * data.entries() as f64 * data.len() as f64,
+        "a test of these columns",
+        "use fewer",
+    )?;
     let mut columns = Array2::zeros((data.entries(), data.len()));
     data.for_each_chunk(|start, chunk| {
         columns.slice_mut(s![.., start..start + chunk.nrows()]).assign(&chunk.t());

@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike
 from quantensor import _core
 from quantensor._docs import documented
 from quantensor._estimators.base import Regressor
-from quantensor._inference import level_names, optional_codes, run_here
+from quantensor._inference import optional_codes, run_here
 from quantensor._table import Table
-from quantensor._terms import covariate_names, variable_names
+from quantensor._terms import covariate_names, level_names, variable_names
 from quantensor._validate import Array
+
+# From this size on, the core may spend long without looking for Ctrl-C.
+_MANY_VALUES = 10**6
 
 
 class CoefficientInference(Regressor):
@@ -36,7 +39,9 @@ class CoefficientInference(Regressor):
         codes = optional_codes(groups, arrays[1])
         has_intercept, names = bool(self.fit_intercept), self._coefficient_names()
         fitted = self._objective(), models, arrays, codes, has_intercept, names
-        return run_here(partial(routine, fitted, *options), self.n_jobs)
+        return run_here(
+            partial(routine, fitted, *options), self.n_jobs, arrays[0].size >= _MANY_VALUES
+        )
 
     @documented
     def covariance(

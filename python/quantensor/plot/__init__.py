@@ -8,8 +8,10 @@ from quantensor.plot._calibration import calibration
 from quantensor.plot._factors import factors
 from quantensor.plot._maps import coefficients, interactions, panels
 from quantensor.plot._search import coefficient_path, cv_surface
+from quantensor.plot._tests import associations, quantile_process, term_intervals
 
 __all__ = [
+    "associations",
     "calibration",
     "coefficient_path",
     "coefficients",
@@ -17,4 +19,6 @@ __all__ = [
     "factors",
     "interactions",
     "panels",
+    "quantile_process",
+    "term_intervals",
 ]

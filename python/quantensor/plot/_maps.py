@@ -30,29 +30,31 @@ _SIDE, _WIDEST = 3.6, 13.0
 
 
 @dataclass
-class _Map:
+class Map:
+    """One panel. `scale` says what its values are."""
+
     matrix: Array
     title: str = ""
     labels: Sequence[Names] = (None, None)
     modes: Sequence[str] = ("", "")
-    is_effect: bool = False
+    scale: str = effect_label(raw=True)
 
 
-def _of_model(model: Regressor, position: int, raw: bool) -> _Map:
+def _of_model(model: Regressor, position: int, raw: bool) -> Map:
     matrix = model._at("coef_", position) if raw else _terms.effects(model, position)
     if _terms.is_polynomial(model) and not raw:
         matrix[0, 0] = np.nan
     labels = [own for _, own in _terms.modes(model)]
     modes = list(model.mode_labels_ or ()) if model._takes_tensors else []
-    return _Map(matrix, level_title(model, position), labels, modes or ("", ""), not raw)
+    return Map(matrix, level_title(model, position), labels, modes or ("", ""), effect_label(raw))
 
 
-def _of_matrix(values: Any) -> _Map:
+def _of_matrix(values: Any) -> Map:
     matrix = as_array(values, "the coefficient")
     if matrix.ndim == 2 and mode_labels(values) is not None:
         own = mode_labels(values.expand_dims("_")) or {}
-        return _Map(matrix, labels=list(own.values()), modes=list(own))
-    return _Map(matrix)
+        return Map(matrix, labels=list(own.values()), modes=list(own))
+    return Map(matrix)
 
 
 def _prepared(matrix: Array, standardize: bool, cutoff: float, hide_diagonal: bool) -> Array:
@@ -75,8 +77,8 @@ def _sized_axes(count: int, labels: Sequence[Names]) -> Any:
     return new_axes(count, width, height)
 
 
-def _draw(
-    maps: list[_Map],
+def draw_maps(
+    maps: list[Map],
     axes: Any,
     standardize: bool = False,
     cutoff: float = 0.0,
@@ -105,7 +107,7 @@ def _draw(
     if is_new and are_alike:
         for ax in axes:
             ax.label_outer()
-    scale = effect_label(raw=not all(own.is_effect for own in maps))
+    scale = maps[0].scale if len({own.scale for own in maps}) == 1 else effect_label(raw=True)
     label = "standard deviations of the map" if standardize else scale
     axes[0].figure.colorbar(image, ax=list(axes), shrink=0.7, aspect=30, label=label)
     return axes
@@ -145,7 +147,7 @@ def panels(
     >>> [ax.get_title() for ax in plot.panels(model)]
     ['quantile 0.25', 'quantile 0.75']
     """
-    maps: list[_Map] = []
+    maps: list[Map] = []
     for given in models:
         if isinstance(final_step(given), Regressor):
             model = at_level(given, None, None)[0]
@@ -154,7 +156,7 @@ def panels(
             maps.append(_of_matrix(given))
     if not maps:
         raise ValueError("panels needs at least one model or matrix")
-    return _draw(maps, axes, standardize, cutoff, networks, labels, hide_diagonal)
+    return draw_maps(maps, axes, standardize, cutoff, networks, labels, hide_diagonal)
 
 
 def _bars(model: Regressor, position: int, ax: Any, raw: bool, most: int) -> Any:
@@ -209,11 +211,11 @@ def coefficients(
     """
     axes = None if ax is None else [ax]
     if not isinstance(final_step(model), Regressor):
-        return _draw([_of_matrix(model)], axes, **options)[0]
+        return draw_maps([_of_matrix(model)], axes, **options)[0]
     fitted, position = at_level(model, level, quantile)
     if fitted._at("coef_", position).ndim == 1:
         return _bars(fitted, position, ax, raw, most, **options)
-    return _draw([_of_model(fitted, position, raw)], axes, **options)[0]
+    return draw_maps([_of_model(fitted, position, raw)], axes, **options)[0]
 
 
 @documented
