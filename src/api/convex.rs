@@ -1,16 +1,16 @@
 //! The convex models' parameters and attributes.
 
-use ndarray::{Array1, Array2, ArrayD, Ix2};
+use ndarray::{Array1, ArrayD};
+use serde::{Deserialize, Serialize};
 
 use super::parameters::Parameters;
 use super::value::{Record, Value};
 use super::{Fitted, Routine};
 use crate::convex::{
-    Alphas, Fit, Incremental, Member, Method, Recipe, Refinement, Search, Selection, Settings,
-    Sparsity, Strengths, Structure,
+    Fit, Incremental, Member, Method, Recipe, Refinement, Search, Selection, Settings, Sparsity,
+    Strengths, Structure,
 };
 use crate::model::Model;
-use crate::objective::loss::Loss;
 use crate::runtime::error::{Error, Result};
 
 fn settings(structure: Structure, parameters: &mut Parameters) -> Result<Settings> {
@@ -65,66 +65,19 @@ pub fn searched(structure: Structure, parameters: &mut Parameters) -> Result<Rou
         refine: parameters.flag("refine", defaults.refine)?,
     };
     let settings = settings(structure, parameters)?;
-    Ok(match parameters.array("recipes")? {
-        Some(table) => Routine::Repeat(settings, table),
-        None => Routine::Search(settings, search),
-    })
+    let recipes = parameters.0.remove("recipes").filter(|value| *value != Value::Nothing);
+    let Some(recipes) = recipes else { return Ok(Routine::Search(settings, search)) };
+    let parsed =
+        if let Value::Word(text) = recipes { serde_json::from_str(&text).ok() } else { None };
+    let unknown = Error::Invalid("recipes must be the text that a search returned".into());
+    Ok(Routine::Repeat(settings, search, parsed.ok_or(unknown)?))
 }
 
-/// A row for each member: its weight and the shift, then its recipe. [`recipes`] reads it back.
-fn recipe_table(members: &[Member], shift: f64) -> Array2<f64> {
-    let row = |&Member { weight, recipe: Recipe { noise, first, second, .. }, .. }: &Member| {
-        let (stage, cutoff) = match second.map(|(refinement, _)| refinement) {
-            None => (0.0, 0.0),
-            Some(Refinement::Subspace { cutoff }) => (1.0, cutoff),
-            Some(Refinement::Shrinkage) => (2.0, 0.0),
-            Some(Refinement::Reweighted) => (3.0, 0.0),
-            Some(Refinement::MainEffects) => (4.0, 0.0),
-        };
-        [
-            weight,
-            shift,
-            noise,
-            first.nuclear,
-            first.l1,
-            first.l2,
-            stage,
-            cutoff,
-            second.map_or(0.0, |(_, strength)| strength),
-        ]
-    };
-    members.iter().map(row).collect::<Vec<_>>().into()
-}
-
-/// The weighted recipes and the shift in a table that a search has written.
-pub fn recipes(table: &ArrayD<f64>, loss: Loss) -> Result<(Vec<(Recipe, f64)>, f64)> {
-    let table = table
-        .view()
-        .into_dimensionality::<Ix2>()
-        .ok()
-        .filter(|table| table.ncols() == 9 && table.nrows() > 0);
-    let table =
-        table.ok_or(Error::Invalid("recipes must be the table that a search returned".into()))?;
-    let member = |row: ndarray::ArrayView1<f64>| {
-        let stages = [
-            Refinement::Subspace { cutoff: row[7] },
-            Refinement::Shrinkage,
-            Refinement::Reweighted,
-            Refinement::MainEffects,
-        ];
-        let second =
-            stages.get((row[6] as usize).wrapping_sub(1)).map(|&refinement| (refinement, row[8]));
-        (
-            Recipe {
-                loss,
-                noise: row[2],
-                first: Alphas { nuclear: row[3], l1: row[4], l2: row[5] },
-                second,
-            },
-            row[0],
-        )
-    };
-    Ok((table.outer_iter().map(member).collect(), table[[0, 1]]))
+/// What a search chose at one level, in a form that other data can follow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recipes {
+    pub members: Vec<(Recipe, f64)>,
+    pub shift: f64,
 }
 
 pub fn fitted(fit: Fit) -> Fitted {
@@ -132,6 +85,7 @@ pub fn fitted(fit: Fit) -> Fitted {
         ("alpha_nuclear_", fit.alphas.nuclear.into()),
         ("alpha_l1_", fit.alphas.l1.into()),
         ("alpha_l2_", fit.alphas.l2.into()),
+        ("shift_", fit.shift.into()),
         ("objective_", fit.objective.into()),
         ("dual_gap_", fit.dual_gap.into()),
         ("n_iter_", fit.iterations.into()),
@@ -147,8 +101,9 @@ fn member(Member { weight, recipe, fit }: &Member) -> Value {
         None => "first",
         Some((Refinement::Subspace { .. }, _)) => "subspace",
         Some((Refinement::Shrinkage, _)) => "shrinkage",
-        Some((Refinement::Reweighted, _)) => "reweighted",
+        Some((Refinement::Reweighted | Refinement::Adaptive, _)) => "reweighted",
         Some((Refinement::MainEffects, _)) => "main effects",
+        Some((Refinement::Concave { .. }, _)) => "concave",
     };
     Value::Record(vec![
         ("stage", stage.into()),
@@ -158,6 +113,7 @@ fn member(Member { weight, recipe, fit }: &Member) -> Value {
         ("alpha_l2", fit.alphas.l2.into()),
         ("objective", fit.objective.into()),
         ("dual_gap", fit.dual_gap.into()),
+        ("quantile", recipe.loss.level().into()),
     ])
 }
 
@@ -166,6 +122,10 @@ pub fn selected(
 ) -> Fitted {
     let shape = [&path.fold_losses.shape()[..2], fit.model.coef.shape()].concat();
     let coefs = path.models.iter().flat_map(Model::uncentred_coef).collect();
+    let recipes = Recipes {
+        members: members.iter().map(|member| (member.recipe, member.weight)).collect(),
+        shift,
+    };
     let mut fitted = fitted(fit);
     fitted.attributes.extend([
         ("alphas_nuclear_", Array1::from(path.alphas_nuclear).into()),
@@ -173,8 +133,7 @@ pub fn selected(
         ("loss_path_", path.fold_losses.into()),
         ("coef_path_", ArrayD::from_shape_vec(shape, coefs).expect("one for each point").into()),
         ("members_", Value::List(members.iter().map(member).collect())),
-        ("recipes_", recipe_table(&members, shift).into()),
-        ("shift_", shift.into()),
+        ("recipes_", Value::Word(serde_json::to_string(&recipes).expect("plain values"))),
         ("cv_loss_", fold_losses.into()),
         ("n_candidates_", candidates.into()),
     ]);

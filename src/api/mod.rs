@@ -8,7 +8,7 @@ pub mod smooth;
 mod value;
 pub mod worker;
 
-use ndarray::{ArrayD, ArrayViewMutD};
+use ndarray::ArrayViewMutD;
 pub use parameters::Parameters;
 pub use value::{Record, Value};
 
@@ -33,7 +33,7 @@ enum Routine {
     Path(Settings, Vec<Strengths>, Method),
     Search(Settings, Search),
     /// The choice of an earlier search, fitted again.
-    Repeat(Settings, ArrayD<f64>),
+    Repeat(Settings, Search, convex::Recipes),
     Factor {
         family: Family,
         fit_intercept: bool,
@@ -113,7 +113,7 @@ impl Routine {
         match self {
             Self::Convex(_, strengths, _) if strengths.fixed().is_some() => None,
             Self::Path(..) | Self::Smooth(_) => None,
-            Self::Convex(settings, ..) | Self::Search(settings, _) | Self::Repeat(settings, _) => {
+            Self::Convex(settings, ..) | Self::Search(settings, _) | Self::Repeat(settings, ..) => {
                 Some(settings.fit_intercept)
             }
             &Self::Factor { fit_intercept, .. } => Some(fit_intercept),
@@ -169,7 +169,9 @@ impl Estimator {
     /// Whether anything is cross-validated.
     pub fn needs_splits(&self) -> bool {
         match &self.routine {
-            Routine::Convex(..) | Routine::Path(..) | Routine::Repeat(..) => false,
+            Routine::Convex(_, strengths, _) => strengths.fixed().is_none(),
+            Routine::Path(_, strengths, _) => strengths[0].fixed().is_none(),
+            Routine::Repeat(..) => false,
             Routine::Search(..) | Routine::Smooth(_) => true,
             Routine::Factor { family, .. } => family.needs_splits(),
         }
@@ -193,16 +195,19 @@ impl Estimator {
     fn fit_as_read(&self, data: &Data, splits: &[Split], control: &Control) -> Result<Vec<Fitted>> {
         let losses = &self.losses;
         Ok(match &self.routine {
-            Routine::Convex(settings, strengths, method) => {
-                crate::convex::fit(data, losses, *strengths, settings, method, control)?
-                    .into_iter()
-                    .map(convex::fitted)
-                    .collect()
-            }
+            Routine::Convex(settings, strengths, method) => crate::convex::fit_with_splits(
+                data, losses, *strengths, settings, method, splits, control,
+            )?
+            .into_iter()
+            .map(convex::fitted)
+            .collect(),
             Routine::Path(settings, strengths, method) => {
                 crate::objective::loss::ascending(losses)?;
-                let path =
-                    |loss| crate::convex::path(data, loss, strengths, settings, method, control);
+                let path = |loss| {
+                    crate::convex::path_with_splits(
+                        data, loss, strengths, settings, method, splits, control,
+                    )
+                };
                 control
                     .map(losses.clone(), path)?
                     .into_iter()
@@ -216,13 +221,15 @@ impl Estimator {
                     .map(convex::selected)
                     .collect()
             }
-            Routine::Repeat(settings, table) => {
-                let repeat = |&loss| {
-                    let (recipes, shift) = convex::recipes(table, loss)?;
-                    crate::convex::repeat(data, recipes, shift, settings, control)
-                        .map(convex::fitted)
-                };
-                losses.iter().map(repeat).collect::<Result<_>>()?
+            Routine::Repeat(settings, search, recipes) => {
+                let fit = search.repeat(
+                    data,
+                    recipes.members.clone(),
+                    recipes.shift,
+                    settings,
+                    control,
+                )?;
+                vec![convex::fitted(fit); losses.len()]
             }
             Routine::Smooth(settings) => {
                 let fits = crate::smooth::fit(data, losses, settings, splits, control)?;

@@ -7,8 +7,14 @@ use ndarray::{ArrayD, Axis};
 
 use super::prepared::Prepared;
 use super::settings::Strengths;
+use crate::linalg::vector::weighted_quantile;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Alphas;
+
+/// No variance counts for more than `WIDEST` times that which a share `USUAL` of them stay below, so
+/// that one wild value, or its square, does not set the penalties.
+const WIDEST: f64 = 10.0;
+const USUAL: f64 = 0.75;
 
 /// The expected dual norms of the score, for slopes of unit variance.
 #[derive(Clone, Copy)]
@@ -33,6 +39,9 @@ impl NoiseLevels {
             *variance *= f64::from(*variance > 1e-12 * square)
         });
         let variances = layout.unpack(&variances.abs().sqrt()).pow2() / prepared.effective_size;
+        let varies = variances.flatten().mapv(|variance| f64::from(variance > 0.0));
+        let most = WIDEST * weighted_quantile(&variances.flatten(), &varies, USUAL);
+        let variances = variances.mapv(|variance| variance.min(most));
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count().max(1);
         let typical = (variances.sum() / varying as f64).sqrt();
         if typical == 0.0 {
@@ -47,7 +56,7 @@ impl NoiseLevels {
     pub fn ridge(self, prepared: &Prepared, loss: Loss, noise: f64) -> f64 {
         let spread = prepared.response.spread;
         self.energy
-            * if loss == Loss::Squared { (noise / spread).powi(2) } else { 1.5 * noise / spread }
+            * if loss.is_quadratic() { (noise / spread).powi(2) } else { 1.5 * noise / spread }
     }
 
     /// Fills in the strengths that are left open. `noise` is the slopes' standard deviation.

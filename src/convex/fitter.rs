@@ -4,7 +4,7 @@ use ndarray::{Array1, ArrayD, ArrayViewD};
 use serde::{Deserialize, Serialize};
 
 use super::prepared::Prepared;
-use super::settings::Settings;
+use super::settings::{Settings, Strengths};
 use crate::linalg::tensor::unfold;
 use crate::linalg::{self, vector::max_abs};
 use crate::model::Model;
@@ -20,15 +20,17 @@ use crate::solver::{Incremental, Solver};
 /// The estimated distance from the optimum at which a fit is good enough to be compared with
 /// others.
 const ROUGH_TOL: f64 = 3e-3;
-/// With this few coordinates more digits cost little, and keep near ties from turning on the method
-/// used.
-const FEW_COORDINATES: usize = 64;
+/// Twice the share of the objective that a slight ridge adds. On the tasks of `benches/defaults.py`
+/// it moves predictions by about 2% of the residuals' size; a larger one saves little more time.
+const SLIGHT_RIDGE: f64 = 5e-3;
 
 /// A convex model with its certificate.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fit {
     /// The coefficients, in the user's units.
     pub model: Model,
+    /// What calibration added to the intercept. The objective and the gap are those before it.
+    pub shift: f64,
     /// The penalties that were used.
     pub alphas: Alphas,
     /// The lasso's weights, if the fit chose them itself.
@@ -81,12 +83,12 @@ impl<'a> Fitter<'a> {
         }
     }
 
-    fn penalty(&self, alphas: Alphas) -> Result<Penalty> {
-        Penalty::new(&self.prepared.layout, alphas, &self.sparsity)
+    fn penalty(&self, loss: Loss, alphas: Alphas) -> Result<Penalty> {
+        self.prepared.penalty(loss, alphas, &self.sparsity)
     }
 
     fn solve(&mut self, loss: Loss, alphas: Alphas, stop: Stop) -> Result<&Solution> {
-        let penalty = self.penalty(alphas)?;
+        let penalty = self.penalty(loss, alphas)?;
         let solution =
             self.solver.solve(self.prepared.problem(loss, &penalty), self.last.as_ref(), stop)?;
         self.control.count_fit();
@@ -96,7 +98,7 @@ impl<'a> Fitter<'a> {
     /// Makes `coef`, with unpenalised coefficients to suit it, the next fit's warm start.
     pub fn start_from(&mut self, coef: &Array1<f64>, loss: Loss) -> Result<()> {
         let (Prepared { design, basis, response, .. }, penalty) =
-            (self.prepared, self.penalty(Alphas::default())?);
+            (self.prepared, self.penalty(loss, Alphas::default())?);
         let (problem, weights) = (self.prepared.problem(loss, &penalty), &response.weights);
         let unexplained =
             (&response.y - design.forward(coef)).mapv(|r| response.winsorised(loss, r));
@@ -112,20 +114,20 @@ impl<'a> Fitter<'a> {
 
     /// A fit that only guides a later one, and so needs no proof.
     pub fn rough(&mut self, loss: Loss, alphas: Alphas) -> Result<&Solution> {
-        let tol = if self.prepared.layout.len() <= FEW_COORDINATES {
-            ROUGH_TOL / 30_000.0
-        } else {
-            ROUGH_TOL
-        };
-        self.solve(loss, alphas, Stop { tol, proven: false, ..self.stop() })
+        self.solve(loss, alphas, Stop { tol: ROUGH_TOL, proven: false, ..self.stop() })
     }
 
-    /// The standard deviation of the loss's slopes at the true coefficient. Under the squared loss
-    /// it is the errors', so fit and estimate take turns (Sun and Zhang's scaled lasso, 2012).
-    pub fn noise(&mut self, loss: Loss, alphas: impl Fn(f64) -> Alphas) -> Result<f64> {
-        if let Loss::Check(level) = loss {
-            return Ok((level * (1.0 - level)).sqrt());
-        }
+    /// The standard deviation of the loss's slopes, and `strengths` with the open ones filled in.
+    pub fn automatic(&mut self, loss: Loss, strengths: Strengths) -> Result<(f64, Alphas)> {
+        let levels = self.prepared.noise_levels();
+        let alphas = |noise| levels.alphas(strengths, noise);
+        let noise =
+            loss.slope_deviation().map_or_else(|| self.error_deviation(loss, alphas), Ok)?;
+        Ok((noise, alphas(noise)))
+    }
+
+    /// Fit and estimate take turns (Sun and Zhang's scaled lasso, 2012).
+    fn error_deviation(&mut self, loss: Loss, alphas: impl Fn(f64) -> Alphas) -> Result<f64> {
         let Prepared { basis, response, .. } = self.prepared;
         let size = |residuals: &Array1<f64>| (2.0 * loss.mean(residuals, &response.weights)).sqrt();
         let total =
@@ -135,6 +137,18 @@ impl<'a> Fitter<'a> {
             noise = size(&self.rough(loss, alphas(noise))?.primal.residuals).max(1e-3 * total);
         }
         Ok(noise)
+    }
+
+    /// A ridge too slight to change the fit at these penalties. With it, the gap feels only the
+    /// square of the dual's error, and closes several times sooner.
+    pub fn slight_ridge(&mut self, loss: Loss, alphas: Alphas) -> Result<f64> {
+        let response = &self.prepared.response;
+        let rough = Stop { tol: 10.0 * ROUGH_TOL, proven: false, ..self.stop() };
+        let primal = &self.solve(loss, alphas, rough)?.primal;
+        let residuals = primal.residuals.mapv(|residual| response.winsorised(loss, residual));
+        let objective = loss.mean(&residuals, &response.weights) + primal.penalty;
+        let ridge = SLIGHT_RIDGE * objective / primal.coef.dot(&primal.coef);
+        Ok(if ridge.is_finite() { ridge } else { 0.0 })
     }
 
     /// Solves to the settings' tolerance.
@@ -157,7 +171,7 @@ impl<'a> Fitter<'a> {
         let bound =
             self.solve(loss, alphas, Stop { tol: stop.tol / 4.0, max_iter, ..stop })?.dual.clone();
         let solution = options.solve(
-            self.prepared.problem(loss, &self.penalty(alphas)?),
+            self.prepared.problem(loss, &self.penalty(loss, alphas)?),
             start,
             bound,
             stop,
@@ -167,10 +181,13 @@ impl<'a> Fitter<'a> {
 
     fn report(&self, loss: Loss, alphas: Alphas, solution: &Solution) -> Result<Fit> {
         let (Solution { primal, dual, iterations, .. }, penalty) =
-            (solution, self.penalty(alphas)?);
+            (solution, self.penalty(loss, alphas)?);
         let problem = self.prepared.problem(loss, &penalty);
-        let (gap, model, tol) =
-            (problem.gap(primal, dual), self.prepared.model(primal)?, self.settings.tol);
+        let (gap, model, tol) = (
+            problem.gap(primal, dual),
+            self.prepared.model(&primal.coef, &primal.unpenalised)?,
+            self.settings.tol,
+        );
         model.check_finite()?;
         ensure!(gap.objective.is_finite(), "the objective overflowed; lower the penalties");
         let (observations, iterations) = (problem.dim().0, (*iterations).max(1));
@@ -188,6 +205,7 @@ impl<'a> Fitter<'a> {
         ];
         Ok(Fit {
             model,
+            shift: 0.0,
             alphas,
             adaptive_weights: self
                 .sparsity

@@ -4,19 +4,24 @@
 
 mod auto;
 mod fitter;
+mod folded;
 mod prepared;
+mod recipe;
 mod refinement;
 mod search;
 mod settings;
 mod single;
+mod standardised;
+mod terms;
 
 pub use fitter::Fit;
+pub(crate) use folded::FoldJob;
+pub use recipe::Recipe;
 pub use refinement::Refinement;
-pub(crate) use search::FoldJob;
-pub use search::{Member, Path, Recipe, Search, Selection, cross_validate, repeat};
+pub use search::{Member, Path, Search, Selection, cross_validate, repeat};
 pub use settings::{Method, Settings, Strengths, Structure};
-pub(crate) use single::{RunJob, fit_unpenalised};
-pub use single::{fit, path};
+pub(crate) use single::{RunJob, fit_unpenalised, path_with_splits};
+pub use single::{fit, fit_with_splits, path};
 
 pub use crate::objective::penalty::{Alphas, Sparsity};
 pub use crate::objective::route::{Route, Start};

@@ -1,22 +1,32 @@
 //! The data as the solvers see it, and the way back to the user's units.
 
-use ndarray::{Array1, Array2, ArrayD, Axis, concatenate, s};
+use std::sync::OnceLock;
 
-use super::settings::{Settings, Structure, reserve_working_copy};
+use ndarray::{Array1, Array2, ArrayD, s};
+
+use super::auto::NoiseLevels;
+use super::settings::{Settings, reserve_working_copy};
+use super::standardised::Standardised;
+use super::terms::Products;
 use crate::data::Data;
 use crate::data::layout::Layout;
 use crate::data::observations::check_start;
-use crate::data::scaling::{centre, mean_squares, separable_scales};
 use crate::linalg::tensor::{tucker_expand, tucker_project, views};
 use crate::linalg::vector::{flat, flat_mut};
 use crate::model::Model;
 use crate::objective::basis::Basis;
-use crate::objective::design::{Design, Quadratic};
+use crate::objective::design::Design;
 use crate::objective::loss::Loss;
-use crate::objective::penalty::Penalty;
-use crate::objective::problem::{Primal, Problem, Response};
+use crate::objective::penalty::{Alphas, Penalty, Sparsity};
+use crate::objective::problem::{Problem, Response};
 use crate::objective::unpenalised::{self, Origin};
+use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
+use crate::solver::batch::Batch;
+
+/// The most spoilt rows that are left out: this many, or one in so many if that is more. Any more
+/// are a part of the data, and no accident.
+const MOST_SPOILT: (usize, usize) = (3, 100);
 
 pub struct Prepared {
     pub layout: Layout,
@@ -27,6 +37,11 @@ pub struct Prepared {
     units: Units,
     /// In a second stage, the factors that turn its coefficient into the first stage's.
     factors: Vec<Array2<f64>>,
+    noise_levels: OnceLock<NoiseLevels>,
+    /// Whether the fit guards against thin terms and spoilt rows, as automatic choices do.
+    pub guarded: bool,
+    /// The coordinates that are held at zero, each with the weighted length of its column.
+    thin: Vec<(usize, f64)>,
 }
 
 /// How the first stage's coordinates relate to the user's units.
@@ -38,27 +53,62 @@ struct Units {
     /// What each coordinate was divided by.
     scales: Array1<f64>,
     origin: Origin,
+    /// For a guarded quadratic model, about the centred variables.
+    products: Option<Products>,
 }
 
 impl Prepared {
-    pub fn new(data: &Data, layout: &Layout, settings: &Settings) -> Result<Self> {
+    /// If `guarded`, terms that rest on a handful of rows are left out, and so are a handful of rows
+    /// with a mistaken value. Both depend on `X` alone, so they bias no quantile of `y` given `X`.
+    pub fn new<'x>(
+        data: &Data<'x>,
+        layout: &Layout,
+        settings: &Settings,
+        guarded: bool,
+    ) -> Result<(Data<'x>, Self)> {
+        let (prepared, spoilt) = Self::build(data, layout, settings, guarded)?;
+        if !guarded
+            || spoilt.is_empty()
+            || spoilt.len() > MOST_SPOILT.0.max(data.len() / MOST_SPOILT.1)
+        {
+            return Ok((data.clone(), prepared));
+        }
+        drop(prepared);
+        let kept = (0..data.len()).filter(|row| spoilt.binary_search(row).is_err());
+        let data = data.pick(&Vec::from_iter(kept));
+        let (prepared, _) = Self::build(&data, layout, settings, guarded)?;
+        Ok((data, prepared))
+    }
+
+    /// Also gives the rows with a mistaken value.
+    fn build(
+        data: &Data,
+        layout: &Layout,
+        settings: &Settings,
+        guarded: bool,
+    ) -> Result<(Self, Vec<usize>)> {
         reserve_working_copy(data, layout, 1.0)?;
         let (response, basis, origin) = unpenalised::set_up(data, settings.fit_intercept)?;
-        let weights = &response.weights;
-        let (design, centres, scales) = match settings.structure {
-            Structure::Quadratic => quadratic_design(data, layout, weights, settings.standardize)?,
-            _ => dense_design(data, layout, weights, settings)?,
+        let Standardised { design, centres, scales, spoilt_rows, thin, products } =
+            Standardised::new(data, layout, &response.weights, settings, guarded)?;
+        let squares = if thin.is_empty() {
+            Array1::zeros(0)
+        } else {
+            design.column_squares(&response.weights)
         };
-        let units = Units { layout: layout.clone(), centres, scales, origin };
-        Ok(Self {
+        let prepared = Self {
             layout: layout.clone(),
+            thin: thin.into_iter().map(|j| (j, squares[j].sqrt())).collect(),
             design,
             basis,
             response,
             effective_size: data.effective_size(),
-            units,
+            units: Units { layout: layout.clone(), centres, scales, origin, products },
             factors: Vec::new(),
-        })
+            noise_levels: OnceLock::new(),
+            guarded,
+        };
+        Ok((prepared, spoilt_rows))
     }
 
     /// The same data for the coefficient `C` in `B = C ×₁ L₁ … ×ₘ Lₘ`, given the factors `L`.
@@ -95,8 +145,45 @@ impl Prepared {
             response: self.response.clone(),
             units: self.units.clone(),
             factors,
+            thin: Vec::new(),
+            noise_levels: OnceLock::new(),
             ..*self
         })
+    }
+
+    /// The same model on some of the rows.
+    pub fn of_rows(&self, rows: &Data, settings: &Settings) -> Result<Self> {
+        Ok(Self::build(rows, &self.layout, settings, self.guarded)?.0)
+    }
+
+    pub fn leaves_out_terms(&self) -> bool {
+        !self.thin.is_empty()
+    }
+
+    pub fn noise_levels(&self) -> &NoiseLevels {
+        self.noise_levels.get_or_init(|| NoiseLevels::new(self))
+    }
+
+    /// A thin term gets a lasso that is steeper than the loss and the other penalties together.
+    pub fn penalty(&self, loss: Loss, alphas: Alphas, sparsity: &Sparsity) -> Result<Penalty> {
+        let mut penalty = Penalty::new(&self.layout, alphas, sparsity)?;
+        if self.leaves_out_terms() {
+            let slope = loss.slope_scale(self.response.y.pow2().dot(&self.response.weights).sqrt());
+            for &(j, length) in &self.thin {
+                penalty.entrywise.l1[j] += 2.0 * (length * slope + alphas.nuclear + alphas.l1);
+            }
+        }
+        Ok(penalty)
+    }
+
+    /// For rough fits to these sets of rows.
+    pub fn batch(&self, sets: &[Array1<f64>], control: &Control) -> Result<Batch> {
+        Batch::new(&self.design, &self.basis, &self.response, sets, control)
+    }
+
+    /// What was subtracted from `y`.
+    pub fn response_offset(&self) -> f64 {
+        self.units.origin.offset()
     }
 
     pub fn problem<'a>(&'a self, loss: Loss, penalty: &'a Penalty) -> Problem<'a> {
@@ -127,68 +214,23 @@ impl Prepared {
         Ok(layout.pack(centred.view()) * scales)
     }
 
-    pub fn model(&self, primal: &Primal) -> Result<Model> {
-        let Units { layout, centres, scales, origin } = &self.units;
+    pub fn model(&self, coef: &Array1<f64>, unpenalised: &Array1<f64>) -> Result<Model> {
+        let Units { layout, centres, scales, origin, products } = &self.units;
         let coef = match self.factors.is_empty() {
-            true => &primal.coef / scales,
+            true => coef / scales,
             false => {
                 layout.pack(
-                    tucker_expand(self.layout.unpack(&primal.coef).view(), &views(&self.factors))?
-                        .view(),
+                    tucker_expand(self.layout.unpack(coef).view(), &views(&self.factors))?.view(),
                 ) / scales
             }
         };
         let quadratic = matches!(self.design, Design::Quadratic(_));
         let centring = if quadratic { 0.0 } else { coef.dot(centres) };
-        let (intercept, covariate_coef) =
-            origin.coefficients(&self.basis, &primal.unpenalised, centring);
-        Ok(Model {
-            coef: layout.unpack(&coef),
-            intercept,
-            covariate_coef,
-            centre: quadratic.then(|| centres.clone()),
-        })
+        let (intercept, covariate_coef) = origin.coefficients(&self.basis, unpenalised, centring);
+        let mut coef = layout.unpack(&coef);
+        if let Some(products) = products {
+            products.simplify(&mut coef.view_mut().into_dimensionality().expect("a matrix"));
+        }
+        Ok(Model { coef, intercept, covariate_coef, centre: quadratic.then(|| centres.clone()) })
     }
-}
-
-/// With an intercept, centring changes nothing but the conditioning, so it is always done.
-fn dense_design(
-    data: &Data,
-    layout: &Layout,
-    weights: &Array1<f64>,
-    settings: &Settings,
-) -> Result<(Design, Array1<f64>, Array1<f64>)> {
-    let mut rows = data.packed_rows(layout)?;
-    let centres = if settings.fit_intercept {
-        centre(&mut rows, weights)
-    } else {
-        Array1::zeros(layout.len())
-    };
-    let mut scales = Array1::ones(layout.len());
-    if settings.standardize {
-        let entry_squares = layout.unpack(&mean_squares(&rows, weights).sqrt()).pow2();
-        scales = layout.at_coordinates(&separable_scales(&entry_squares));
-        rows *= &scales.recip();
-    }
-    Ok((Design::Dense(rows), centres, scales))
-}
-
-/// The model holds its own constant, so centring `x` keeps it whole even without an intercept.
-fn quadratic_design(
-    data: &Data,
-    layout: &Layout,
-    weights: &Array1<f64>,
-    standardize: bool,
-) -> Result<(Design, Array1<f64>, Array1<f64>)> {
-    let mut x = data.packed_rows(&Layout::Full(data.shape().to_vec()))?;
-    let (mut centres, mut scales) = (Array1::zeros(x.ncols()), Array1::ones(x.ncols()));
-    if standardize {
-        centres = centre(&mut x, weights);
-        scales =
-            mean_squares(&x, weights).mapv(|square| if square > 0.0 { square.sqrt() } else { 1.0 });
-        x /= &scales;
-    }
-    let scales = concatenate![Axis(0), [1.0], scales];
-    let entry_scales = (&scales * &scales.view().insert_axis(Axis(1))).into_dyn();
-    Ok((Design::Quadratic(Quadratic::new(x.view())), centres, layout.at_coordinates(&entry_scales)))
 }

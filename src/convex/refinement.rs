@@ -5,7 +5,7 @@ use ndarray::{Array1, Array2, ArrayD, Axis, IxDyn};
 use serde::{Deserialize, Serialize};
 
 use crate::linalg::tensor::unfold;
-use crate::linalg::vector::{max_abs, scale_rows};
+use crate::linalg::vector::{max_abs, norm, scale_rows};
 use crate::linalg::{self};
 use crate::objective::penalty::Sparsity;
 use crate::runtime::error::Result;
@@ -15,6 +15,9 @@ const HEAVIEST_WEIGHT: f64 = 100.0;
 
 /// What a main effect costs beside an interaction, where it is favoured.
 const MAIN_EFFECT_WEIGHT: f64 = 0.2;
+
+/// Each round frees the entries that the last one let grow.
+const CONCAVE_ROUNDS: usize = 3;
 
 /// What a second stage takes from the first.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -27,10 +30,37 @@ pub enum Refinement {
     },
     /// A ridge that is light along the first fit's singular vectors and large slices.
     Shrinkage,
-    /// The adaptive lasso.
+    /// The adaptive lasso at the first stage's penalties.
+    Adaptive,
+    /// The adaptive lasso at a strength of its own.
     Reweighted,
     /// For the quadratic model, a lasso that is light on the main effects.
     MainEffects,
+    /// The minimax concave penalty (Zhang, 2010), as a lasso that is reweighted a few times.
+    Concave {
+        /// The size from which an entry goes unpenalised, at unit strength.
+        knee: f64,
+    },
+}
+
+impl Refinement {
+    /// Whether the stage fits other coordinates, and not just other weights.
+    pub(super) fn reframes(self) -> bool {
+        matches!(self, Self::Subspace { .. } | Self::Shrinkage)
+    }
+
+    pub(super) fn rounds(self) -> usize {
+        if let Self::Concave { .. } = self { CONCAVE_ROUNDS } else { 1 }
+    }
+}
+
+/// The slopes of the minimax concave penalty at a first fit, over its slope at zero (Zou and Li,
+/// 2008). None is quite zero, so that the fit stays a lasso.
+pub fn concave_sparsity(first: &ArrayD<f64>, knee: f64, sparsity: &Sparsity) -> Sparsity {
+    reweighted(
+        first.mapv(|entry| (1.0 - entry.abs() / knee).max(HEAVIEST_WEIGHT.recip())),
+        sparsity,
+    )
 }
 
 /// Lasso weights inversely proportional to a first fit's entries (Zou, 2006), and one for an entry
@@ -86,6 +116,15 @@ pub fn factors(
         Ok(spread_rows(scale_rows(&vectors, &squares.sqrt()).reversed_axes(), &kept, &norms))
     };
     (0..first.ndim()).map(factor).collect::<Result<_>>().map(Some)
+}
+
+/// The entries that are left of `first` without its slices below `cutoff` times the largest.
+pub fn kept_entries(first: &ArrayD<f64>, cutoff: f64) -> usize {
+    let kept = |mode| {
+        let norms: Array1<f64> = first.axis_iter(Axis(mode)).map(|slice| norm(&slice)).collect();
+        norms.iter().filter(|&&norm| norm > cutoff * max_abs(&norms)).count()
+    };
+    (0..first.ndim()).map(kept).product()
 }
 
 /// Puts `rows` at the `kept` positions among zeros, one for each of `all`.

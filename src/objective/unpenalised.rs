@@ -28,6 +28,11 @@ pub fn set_up(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Orig
 }
 
 impl Origin {
+    /// What was subtracted from `y`.
+    pub fn offset(self) -> f64 {
+        self.median.unwrap_or(0.0)
+    }
+
     /// The intercept and the covariates' coefficients. Centring `X` had added `centring` to the
     /// intercept.
     pub fn coefficients(

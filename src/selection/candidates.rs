@@ -27,6 +27,8 @@ pub(crate) struct Choice<T> {
     pub shift: f64,
     /// The held-out loss in each fold.
     pub fold_losses: Array1<f64>,
+    /// For the held-out rows, before the shift.
+    pub predictions: Array1<f64>,
 }
 
 /// The candidates that have been tried at one level.
@@ -93,12 +95,14 @@ impl<T: Clone + PartialEq> Candidates<T> {
             members: vec![(entry.candidate.clone(), 1.0)],
             shift: entry.shift,
             fold_losses: self.scorer().fold_losses(&entry.predictions),
+            predictions: &entry.predictions - entry.shift,
         }
     }
 
     /// Picks the best candidate and its best partner once without each fold, and averages the picks,
-    /// which steadies the choice (Caruana and others, 2004). `plain` stands alone unless that wins.
-    pub fn blend(&self, plain: &Entry<T>) -> Choice<T> {
+    /// which steadies the choice (Caruana and others, 2004). Only the `most` commonest picks count.
+    /// `plain` stands alone unless the average beats it.
+    pub fn blend(&self, plain: &Entry<T>, most: usize) -> Choice<T> {
         let (entries, scorer) = (&self.entries, self.scorer());
         let pair = |scorer: Scorer| {
             let first = best(entries.iter().map(|entry| scorer.score(&entry.predictions)));
@@ -112,9 +116,15 @@ impl<T: Clone + PartialEq> Candidates<T> {
         };
         let mut picks: Vec<usize> = scorer.leaving_out_folds().flat_map(pair).collect();
         picks.sort_unstable();
+        let mut runs: Vec<&[usize]> = picks.chunk_by(|a, b| a == b).collect();
+        runs.sort_by(|a, b| {
+            b.len().cmp(&a.len()).then(entries[a[0]].score.total_cmp(&entries[b[0]].score))
+        });
+        runs.truncate(most);
+        let total = runs.iter().map(|run| run.len()).sum::<usize>() as f64;
         let (mut members, mut blended) = (Vec::new(), &plain.predictions * 0.0);
-        for run in picks.chunk_by(|a, b| a == b) {
-            let (entry, weight) = (&entries[run[0]], run.len() as f64 / picks.len() as f64);
+        for run in runs {
+            let (entry, weight) = (&entries[run[0]], run.len() as f64 / total);
             blended.scaled_add(weight, &(&entry.predictions - entry.shift));
             members.push((entry.candidate.clone(), weight));
         }
@@ -123,7 +133,12 @@ impl<T: Clone + PartialEq> Candidates<T> {
         if scorer.score(&blended) >= plain.score * (1.0 - WORTH_ADDING) {
             return self.choose(plain);
         }
-        Choice { members, shift, fold_losses: scorer.fold_losses(&blended) }
+        Choice {
+            members,
+            shift,
+            fold_losses: scorer.fold_losses(&blended),
+            predictions: blended - shift,
+        }
     }
 }
 

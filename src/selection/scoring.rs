@@ -10,6 +10,20 @@ use crate::objective::problem::Response;
 /// The most scorers that [`Scorer::leaving_out_folds`] gives.
 const MOST_RESAMPLES: usize = 5;
 
+/// An error in the level that is below this share of the rarer side is not worth any refits.
+const HARMLESS_ERROR: f64 = 0.1;
+
+/// Whether a fit with so many unknowns can miss its level on new rows by enough to need calibrating.
+///
+/// It interpolates at most as many rows, and new rows like those fall on either side of it. That
+/// moves the level towards a half by their share of `|τ − ½|`; skewed errors move the median a little.
+pub(crate) fn may_miss_level(loss: Loss, unknowns: usize, observations: f64) -> bool {
+    loss.quantile().is_some_and(|level| {
+        let error = (level - 0.5).abs().max(0.1) * unknowns as f64 / observations;
+        error > HARMLESS_ERROR * level.min(1.0 - level)
+    })
+}
+
 /// Scores predictions for the held-out rows of all folds, laid end to end.
 #[derive(Clone)]
 pub(crate) struct Scorer {

@@ -28,6 +28,8 @@ const FEW_UNKNOWNS: usize = 40;
 /// Splitting's usual iterations for each digit of a proven gap, and of an estimated one.
 const PER_PROVEN_DIGIT: f64 = 100.0;
 const PER_ROUGH_DIGIT: f64 = 20.0;
+/// With a ridge the bound feels only the square of the dual's error, and closes sooner.
+const PER_RIDGE_DIGIT: f64 = 40.0;
 
 /// The numbers of rows and of unknowns.
 fn sizes(problem: &Problem) -> (f64, f64) {
@@ -82,7 +84,11 @@ pub fn patience(problem: &Problem, stop: &Stop, kept_rows: Option<usize>) -> Opt
         return Some(usize::MAX);
     };
     let worth = interior_solve(problem, interior_rows) / splitting_iteration(problem);
-    let per_digit = if stop.proven { PER_PROVEN_DIGIT * slowdown } else { PER_ROUGH_DIGIT };
+    let per_digit = match (stop.proven, problem.penalty.entrywise.ridge > 0.0) {
+        (false, _) => PER_ROUGH_DIGIT,
+        (true, true) => PER_RIDGE_DIGIT,
+        (true, false) => PER_PROVEN_DIGIT * slowdown,
+    };
     (worth >= per_digit * -stop.tol.log10()).then_some(worth as usize)
 }
 

@@ -1,6 +1,7 @@
 //! The methods for a convex problem. None of them knows another: `route` chooses among them, and
 //! this file chains them.
 
+pub mod batch;
 mod cost;
 mod free;
 mod incremental;

@@ -2,8 +2,9 @@
 
 use crate::objective::penalty::Alphas;
 
-/// An edge must beat its neighbour by this share for the grid to grow past it.
-const WORTH_EXTENDING: f64 = 1e-3;
+/// An edge must beat its neighbour by this share for the grid to grow past it. Smaller gains are
+/// within the error of rough fits.
+const WORTH_EXTENDING: f64 = 5e-3;
 /// The most values that an axis grows to.
 const LONGEST_AXIS: usize = 14;
 
@@ -24,7 +25,7 @@ impl Axis {
     }
 
     /// `count` values, each `ratio` times the next, with `centre` in their middle.
-    pub fn around(centre: f64, ratio: f64, count: usize) -> Self {
+    pub fn around(centre: f64, (ratio, count): (f64, usize)) -> Self {
         let value = |k: usize| centre * ratio.powf((count - 1) as f64 / 2.0 - k as f64);
         Self { values: (0..count).map(value).collect(), ratio: Some(ratio) }
     }
@@ -54,6 +55,11 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// One point.
+    pub fn at(Alphas { nuclear, l1, l2 }: Alphas) -> Self {
+        Self { nuclear: Axis::given(&[nuclear]), l1: Axis::given(&[l1]), l2: Axis::given(&[l2]) }
+    }
+
     /// Every point, from the heaviest penalties on, winding so that each is next to the one before.
     pub fn points(&self) -> Vec<Alphas> {
         let mut points = Vec::new();
@@ -79,11 +85,12 @@ impl Grid {
         points[crate::selection::candidates::best(points.iter().map(|&point| score(point)))]
     }
 
-    /// Grows past each edge that holds the best point.
-    pub fn extend(&mut self, score: impl Fn(Alphas) -> f64) {
-        let best = self.best(&score);
-        self.nuclear.extend(best.nuclear, |nuclear| score(Alphas { nuclear, ..best }));
-        self.l1.extend(best.l1, |l1| score(Alphas { l1, ..best }));
-        self.l2.extend(best.l2, |l2| score(Alphas { l2, ..best }));
+    /// The grid grown past each edge that holds the best point.
+    pub fn extended(&self, score: impl Fn(Alphas) -> f64) -> Self {
+        let (best, mut grid) = (self.best(&score), self.clone());
+        grid.nuclear.extend(best.nuclear, |nuclear| score(Alphas { nuclear, ..best }));
+        grid.l1.extend(best.l1, |l1| score(Alphas { l1, ..best }));
+        grid.l2.extend(best.l2, |l2| score(Alphas { l2, ..best }));
+        grid
     }
 }

@@ -3,187 +3,258 @@
 use ndarray::{Array1, Array3};
 
 use super::grid::{Axis, Grid};
-use super::recipe::Recipe;
+use super::stages::{Pilot, sequences};
 use super::{Path, Search};
-use crate::convex::auto::NoiseLevels;
-use crate::convex::fitter::Fitter;
-use crate::convex::refinement::Refinement;
-use crate::convex::settings::{Strengths, Structure};
+use crate::convex::folded::{Folded, Start, Track, Trial};
+use crate::convex::recipe::Recipe;
 use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Alphas;
+use crate::runtime::control::Control;
 use crate::runtime::error::Result;
-use crate::selection::candidates::{self, Candidates};
-use crate::selection::folds::Fold;
+use crate::selection::candidates::{Candidates, Choice, Entry};
 
-/// A recipe that every fold has followed.
-pub struct Trial {
-    pub recipe: Recipe,
-    /// For the held-out rows of all folds, end to end.
-    pub predictions: Array1<f64>,
-    /// The rough fit to all the data.
-    pub model: Model,
+/// The ratio of neighbouring values and their first number, on each kind of axis. Averaging makes up
+/// for a coarse grid, and a penalty that is searched alone can afford a fine one. Each point costs a
+/// fit to every fold; set on `benches/defaults.py`.
+const REFINED_AXIS: (f64, usize) = (3.0, 3);
+const PUBLISHED_AXIS: (f64, usize) = (2.0, 4);
+const LONE_AXIS: (f64, usize) = (1.5, 9);
+const FOLLOWING_AXIS: (f64, usize) = (2.5, 3);
+const RIDGE_AXIS: (f64, usize) = (4.0, 3);
+/// The ridge's axis is centred on this share of the one that suits a dense signal.
+const RIDGE_SHARE: f64 = 0.3;
+/// Where the median found nothing a tail still may, so its axis is centred no higher than this many
+/// times the automatic penalty.
+const HEAVIEST_START: f64 = 3.0;
+
+/// A candidate at one level. `None` is the final model at the median, with its intercept moved.
+pub type Candidate = Option<Recipe>;
+
+/// A grid, with the fits at its best point so far.
+struct Line {
+    grid: Grid,
+    best: Start,
+    lowest: f64,
 }
 
-/// The final model.
-pub type Choice = candidates::Choice<Recipe>;
-
-pub struct Level {
-    /// Holds the loss and the noise; its penalties are set for each trial.
-    template: Recipe,
-    main: Grid,
+pub struct Level<'a, 'x> {
+    folded: &'a Folded<'a, 'x>,
+    search: &'a Search,
+    /// Holds the loss, the noise and the automatic penalties.
+    automatic: Recipe,
+    main: Line,
     /// The ridge alone, which suits dense coefficients.
-    ridge: Option<Grid>,
-    /// A second stage is tried only if the penalty that it builds on is switched on.
-    may_reframe: bool,
-    may_reweight: bool,
-    quadratic: bool,
-    candidates: Candidates<Recipe>,
-    models: Vec<Model>,
+    ridge: Option<Line>,
+    candidates: Candidates<Candidate>,
+    /// The rough fit to all the rows at each point of the main grid.
+    models: Vec<(Alphas, Model)>,
 }
 
-impl Level {
-    /// Centres the grids on the automatic penalties.
-    pub fn new(loss: Loss, search: &Search, fitter: &mut Fitter) -> Result<Self> {
-        let levels = NoiseLevels::new(fitter.prepared);
-        let vector = fitter.prepared.layout.shape().len() == 1;
-        let nuclear = if vector { Some(&[0.0][..]) } else { search.alpha_nuclear.as_deref() };
-        let l1 = search.alpha_l1.as_deref();
-        let is_off = |values: Option<&[f64]>| {
-            values.is_some_and(|values| values.iter().all(|&value| value == 0.0))
-        };
-        let strengths = Strengths {
-            alpha_nuclear: is_off(nuclear).then_some(0.0),
-            alpha_l1: is_off(l1).then_some(0.0),
-            ..Strengths::default()
-        };
-        let noise = fitter.noise(loss, |noise| levels.alphas(strengths, noise))?;
-        let centre = levels.alphas(strengths, noise);
+impl Line {
+    fn new(grid: Grid, best: Start) -> Self {
+        Self { grid, best, lowest: f64::INFINITY }
+    }
+}
 
-        // A penalty that is searched alone can afford a finer axis.
-        let (ratio, count) = if nuclear.is_none() && l1.is_none() { (2.0, 4) } else { (1.5, 9) };
-        let axis = |given: Option<&[f64]>, centre| {
-            given.map_or_else(|| Axis::around(centre, ratio, count), Axis::given)
+impl<'a, 'x> Level<'a, 'x> {
+    fn new(folded: &'a Folded<'a, 'x>, search: &'a Search, automatic: Recipe, main: Line) -> Self {
+        let calibrated = search.refine && folded.settings.fit_intercept;
+        let candidates = Candidates::new(automatic.loss, calibrated);
+        Self { folded, search, automatic, main, ridge: None, candidates, models: Vec::new() }
+    }
+
+    /// Searches grids around the automatic penalties, and then every second stage.
+    pub fn lead(
+        folded: &'a Folded<'a, 'x>,
+        search: &'a Search,
+        automatic: Recipe,
+        control: &Control,
+    ) -> Result<Self> {
+        let Recipe { loss, noise, first: centre, .. } = automatic;
+        let spacing = match (search.is_open(), search.refine) {
+            (true, true) => REFINED_AXIS,
+            (true, false) => PUBLISHED_AXIS,
+            (false, _) => LONE_AXIS,
         };
-        let main = Grid {
-            nuclear: axis(nuclear, centre.nuclear),
-            l1: axis(l1, centre.l1),
+        let axis = |given: &Option<Vec<f64>>, centre| {
+            given.as_deref().map_or_else(|| Axis::around(centre, spacing), Axis::given)
+        };
+        let grid = Grid {
+            nuclear: axis(&search.alpha_nuclear, centre.nuclear),
+            l1: axis(&search.alpha_l1, centre.l1),
             l2: Axis::given(&[search.alpha_l2]),
         };
-        let all_open = search.refine && nuclear.is_none() && l1.is_none() && search.alpha_l2 == 0.0;
-        let ridge = (all_open && fitter.sparsity.weights.is_none()).then(|| Grid {
-            nuclear: Axis::given(&[0.0]),
-            l1: Axis::given(&[0.0]),
-            l2: Axis::around(0.3 * levels.ridge(fitter.prepared, loss, noise), 3.0, 4),
-        });
-        Ok(Self {
-            template: Recipe { loss, noise, first: centre, second: None },
-            main,
-            ridge,
-            may_reframe: search.refine && !is_off(nuclear),
-            may_reweight: search.refine && !is_off(l1),
-            quadratic: fitter.settings.structure == Structure::Quadratic,
-            candidates: Candidates::new(loss, search.refine && fitter.settings.fit_intercept),
-            models: Vec::new(),
-        })
+        let mut level = Self::new(folded, search, automatic, Line::new(grid, Start::default()));
+        if search.refine
+            && search.is_open()
+            && search.alpha_l2 == 0.0
+            && folded.settings.sparsity.weights.is_none()
+        {
+            let ridge = folded.prepared.noise_levels().ridge(folded.prepared, loss, noise);
+            let grid = Grid {
+                l2: Axis::around(RIDGE_SHARE * ridge, RIDGE_AXIS),
+                ..Grid::at(Alphas::default())
+            };
+            level.ridge = Some(Line::new(grid, Start::default()));
+        }
+        level.grow(control)?;
+        let Line { best, lowest, .. } = &level.main;
+        let coef = best.coefs.last().expect("the grid has grown");
+        let pilot =
+            Pilot { recipe: level.plain(level.best_alphas()), coef, held_out_loss: *lowest };
+        level.try_all(
+            sequences(search, folded.prepared, folded.settings.structure, pilot),
+            control,
+        )?;
+        Ok(level)
+    }
+
+    /// Searches another level along one penalty, from this one's best point, and tries there what
+    /// this one's `choice` holds.
+    pub fn follow(
+        &self,
+        choice: &Choice<Candidate>,
+        noise: f64,
+        loss: Loss,
+        control: &Control,
+    ) -> Result<Self> {
+        let (search, ratio) = (self.search, noise / self.automatic.noise);
+        let (best, centre) = (self.best_alphas(), self.automatic.first);
+        // The penalty that is heavier, beside its automatic value, is the one that is searched.
+        let along_nuclear = search.alpha_nuclear.is_none()
+            && (search.alpha_l1.is_some() || best.nuclear * centre.l1 > best.l1 * centre.nuclear);
+        let axis = |given: &Option<Vec<f64>>, best: f64, centre: f64, searched: bool| {
+            let value = ratio * best.min(HEAVIEST_START * centre);
+            match given {
+                Some(values) => Axis::given(values),
+                None if searched => Axis::around(value, FOLLOWING_AXIS),
+                None => Axis::given(&[value]),
+            }
+        };
+        let grid = Grid {
+            nuclear: axis(&search.alpha_nuclear, best.nuclear, centre.nuclear, along_nuclear),
+            l1: axis(&search.alpha_l1, best.l1, centre.l1, !along_nuclear),
+            l2: self.main.grid.l2.clone(),
+        };
+        let automatic = Recipe { loss, noise, ..self.automatic };
+        let mut level =
+            Self::new(self.folded, search, automatic, Line::new(grid, self.main.best.clone()));
+        level.grow(control)?;
+
+        let plain = level.plain(level.best_alphas());
+        let translated = |recipe: Recipe| match recipe.second {
+            Some(second) => Some(Recipe { second: Some(second), ..plain }),
+            None if self.models.iter().any(|(alphas, _)| *alphas == recipe.first) => None,
+            None => Some(level.plain(Alphas { l2: ratio * recipe.first.l2, ..recipe.first })),
+        };
+        let shortlist = choice.members.iter().filter_map(|&(candidate, _)| translated(candidate?));
+        level.try_all(shortlist.map(|recipe| vec![recipe]).collect(), control)?;
+        if self.folded.settings.fit_intercept {
+            level.candidates.enter(None, choice.predictions.clone(), 0.0, &self.folded.folds);
+        }
+        Ok(level)
     }
 
     fn plain(&self, first: Alphas) -> Recipe {
-        Recipe { first, ..self.template }
+        Recipe { first, ..self.automatic }
+    }
+
+    fn entry(&self, alphas: Alphas) -> Option<&Entry<Candidate>> {
+        self.candidates.find(&Some(self.plain(alphas)))
     }
 
     fn score(&self, alphas: Alphas) -> f64 {
-        self.candidates.find(&self.plain(alphas)).map_or(f64::INFINITY, |entry| entry.score)
+        self.entry(alphas).map_or(f64::INFINITY, |entry| entry.score)
     }
 
     /// The penalties of the best fit on the main grid.
     pub fn best_alphas(&self) -> Alphas {
-        self.main.best(|alphas| self.score(alphas))
+        self.main.grid.best(|alphas| self.score(alphas))
     }
 
-    /// The recipes to try now: the grids' new points until they stop growing, then the second
-    /// stages.
-    pub fn next_recipes(&self) -> Vec<Recipe> {
-        let untried = |mut recipes: Vec<Recipe>| {
-            recipes.retain(|recipe| self.candidates.find(recipe).is_none());
-            recipes
-        };
-        let grids = std::iter::once(&self.main).chain(&self.ridge);
-        let points =
-            untried(grids.flat_map(Grid::points).map(|alphas| self.plain(alphas)).collect());
-        if points.is_empty() { untried(self.second_stages()) } else { points }
+    /// The coefficient of that fit to all the rows.
+    pub fn pilot(&self) -> Option<&Array1<f64>> {
+        self.main.best.coefs.last()
     }
 
-    fn second_stages(&self) -> Vec<Recipe> {
-        let mut sweeps: Vec<(Refinement, &[f64])> = Vec::new();
-        if self.may_reweight {
-            sweeps.push((Refinement::Reweighted, &[0.3, 0.1, 0.03, 0.01]));
+    /// Tries the grids' new points until they stop growing.
+    fn grow(&mut self, control: &Control) -> Result<()> {
+        loop {
+            let track = |line: &Line, with_whole| {
+                let untried =
+                    line.grid.points().into_iter().filter(|&alphas| self.entry(alphas).is_none());
+                let recipes: Vec<Recipe> = untried.map(|alphas| self.plain(alphas)).collect();
+                (!recipes.is_empty()).then(|| Track {
+                    recipes,
+                    start: line.best.clone(),
+                    with_whole,
+                })
+            };
+            let ridge = self.ridge.as_ref().and_then(|line| track(line, false));
+            let tracks: Vec<Track> = track(&self.main, true).into_iter().chain(ridge).collect();
+            if tracks.is_empty() {
+                return Ok(());
+            }
+            for Trial { recipe, predictions, whole, end } in self.folded.run(tracks, control)? {
+                self.candidates.enter(Some(recipe), predictions, 0.0, &self.folded.folds);
+                let score = self.score(recipe.first);
+                let line =
+                    self.ridge.as_mut().filter(|_| whole.is_none()).unwrap_or(&mut self.main);
+                if score < line.lowest {
+                    (line.best, line.lowest) = (end, score);
+                }
+                self.models.extend(whole.map(|model| (recipe.first, model)));
+            }
+            self.main.grid = self.main.grid.extended(|alphas| self.score(alphas));
+            let ridge =
+                self.ridge.as_ref().map(|line| line.grid.extended(|alphas| self.score(alphas)));
+            self.ridge.iter_mut().zip(ridge).for_each(|(line, grid)| line.grid = grid);
         }
-        if self.may_reweight && self.quadratic {
-            sweeps.push((Refinement::MainEffects, &[4.0, 2.0, 1.0, 0.5]));
-        }
-        if self.may_reframe {
-            sweeps.push((Refinement::Shrinkage, &[3.0, 1.0, 0.3, 0.1]));
-            sweeps.extend(
-                [0.04, 0.08, 0.16]
-                    .map(|cutoff| (Refinement::Subspace { cutoff }, &[0.5, 0.2, 0.07][..])),
-            );
-        }
-        let plain = self.plain(self.best_alphas());
-        let seconds = sweeps.into_iter().flat_map(|(refinement, strengths)| {
-            strengths.iter().map(move |&strength| (refinement, strength))
-        });
-        seconds.map(|second| Recipe { second: Some(second), ..plain }).collect()
     }
 
-    pub fn record(&mut self, trials: Vec<Trial>, folds: &[Fold]) {
-        for trial in trials {
-            self.candidates.enter(trial.recipe, trial.predictions, 0.0, folds);
-            self.models.push(trial.model);
+    /// Follows each sequence of recipes from the main grid's best fits.
+    fn try_all(&mut self, sequences: Vec<Vec<Recipe>>, control: &Control) -> Result<()> {
+        let track = |recipes| Track { recipes, start: self.main.best.clone(), with_whole: false };
+        for trial in self.folded.run(sequences.into_iter().map(track).collect(), control)? {
+            self.candidates.enter(Some(trial.recipe), trial.predictions, 0.0, &self.folded.folds);
         }
-        let (mut main, mut ridge) = (self.main.clone(), self.ridge.clone());
-        ridge
-            .iter_mut()
-            .chain([&mut main])
-            .for_each(|grid| grid.extend(|alphas| self.score(alphas)));
-        (self.main, self.ridge) = (main, ridge);
+        Ok(())
     }
 
-    pub fn choice(&self) -> Choice {
-        let plain =
-            self.candidates.find(&self.plain(self.best_alphas())).expect("the grid is complete");
-        if self.may_reframe || self.may_reweight {
-            self.candidates.blend(plain)
+    /// The best point of the grid, or with refinement an average of at most `most` candidates.
+    pub fn choice(&self, most: usize) -> Choice<Candidate> {
+        let plain = self.entry(self.best_alphas()).expect("the grid is complete");
+        if self.search.refine {
+            self.candidates.blend(plain, most)
         } else {
             self.candidates.choose(plain)
         }
     }
 
     pub fn path(&self) -> Path {
-        let Grid { nuclear, l1, l2 } = &self.main;
-        let points = nuclear.values.iter().flat_map(|&nuclear| {
-            l1.values.iter().map(move |&l1| Alphas { nuclear, l1, l2: l2.values[0] })
-        });
-        let entries = self.candidates.entries();
-        let trials: Vec<usize> = points
-            .filter_map(|alphas| {
-                entries.iter().position(|entry| entry.candidate == self.plain(alphas))
+        let Grid { nuclear, l1, l2 } = &self.main.grid;
+        let points: Vec<Alphas> = (nuclear.values.iter())
+            .flat_map(|&nuclear| {
+                l1.values.iter().map(move |&l1| Alphas { nuclear, l1, l2: l2.values[0] })
             })
             .collect();
+        let entries = points.iter().filter_map(|&alphas| self.entry(alphas));
         let losses: Vec<f64> =
-            trials.iter().flat_map(|&k| self.candidates.choose(&entries[k]).fold_losses).collect();
-        let shape = (nuclear.values.len(), l1.values.len(), losses.len() / trials.len());
+            entries.flat_map(|entry| self.candidates.choose(entry).fold_losses).collect();
+        let shape = (nuclear.values.len(), l1.values.len(), self.folded.folds.len());
+        let model = |point: &Alphas| self.models.iter().find(|(alphas, _)| alphas == point);
         Path {
             alphas_nuclear: nuclear.values.clone(),
             alphas_l1: l1.values.clone(),
             fold_losses: Array3::from_shape_vec(shape, losses)
                 .expect("one loss for each point and fold"),
-            models: trials.iter().map(|&k| self.models[k].clone()).collect(),
+            models: points.iter().filter_map(model).map(|(_, model)| model.clone()).collect(),
         }
     }
 
-    /// How many recipes were tried.
+    /// How many candidates were scored.
     pub fn tried(&self) -> usize {
-        self.models.len()
+        self.candidates.entries().len()
     }
 }

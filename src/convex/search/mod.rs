@@ -2,27 +2,32 @@
 
 mod grid;
 mod level;
-mod recipe;
+mod stages;
 
 use ndarray::{Array1, Array3};
 
-use self::level::{Choice, Level, Trial};
-pub(crate) use self::recipe::FoldJob;
-pub use self::recipe::Recipe;
-use self::recipe::follow;
+use self::level::{Candidate, Level};
 use super::fitter::{Fit, Fitter};
+use super::folded::Folded;
 use super::prepared::Prepared;
-use super::settings::{Settings, Strengths};
+use super::recipe::Recipe;
+use super::settings::{Settings, Strengths, Structure};
 use crate::data::Data;
-use crate::data::job::run_all;
-use crate::data::layout::Layout;
 use crate::model::Model;
 use crate::objective::loss::{Loss, ascending};
 use crate::objective::penalty::Alphas;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
+use crate::selection::candidates::Choice;
 use crate::selection::folds::Fold;
 use crate::selection::split::Split;
+
+/// The most certified fits that the median's model averages, and that another level's does with the
+/// median's as one. More steady the choice, and take most of a search's time.
+const MOST_MEMBERS: (usize, usize) = (3, 2);
+/// Above this many rows times coordinates, one certified fit takes as long as a tenth of the search,
+/// and the choice is steady without an average.
+const LARGE: usize = 1_000_000;
 
 /// What cross-validation may vary.
 #[derive(Debug, Clone, PartialEq)]
@@ -43,7 +48,77 @@ impl Default for Search {
     }
 }
 
+fn is_off(grid: &Option<Vec<f64>>) -> bool {
+    grid.as_ref().is_some_and(|values| values.iter().all(|&value| value == 0.0))
+}
+
 impl Search {
+    /// Whether both grids are taken from the data.
+    fn is_open(&self) -> bool {
+        self.alpha_nuclear.is_none() && self.alpha_l1.is_none()
+    }
+
+    /// Only if the user asks for no particular penalty above zero.
+    fn may_drop_penalties(&self) -> bool {
+        let grids = [&self.alpha_nuclear, &self.alpha_l1];
+        self.refine
+            && self.alpha_l2 == 0.0
+            && grids.into_iter().all(|grid| grid.is_none() || is_off(grid))
+    }
+
+    fn may_reframe(&self) -> bool {
+        self.refine && !is_off(&self.alpha_nuclear)
+    }
+
+    fn may_reweight(&self) -> bool {
+        self.refine && !is_off(&self.alpha_l1)
+    }
+
+    /// Whether the final fits get a slight ridge, which no one who names a penalty expects.
+    fn steadies(&self) -> bool {
+        self.refine && self.is_open()
+    }
+
+    /// As [`repeat`], for the choice of this search.
+    pub(crate) fn repeat(
+        &self,
+        data: &Data,
+        recipes: Vec<(Recipe, f64)>,
+        shift: f64,
+        settings: &Settings,
+        control: &Control,
+    ) -> Result<Fit> {
+        ensure!(!recipes.is_empty(), "there are no recipes to follow");
+        let (alphas, layout) = (recipes[0].0.first, settings.layout(data, control)?);
+        let (_, prepared) = Prepared::new(data, &layout, settings, self.refine)?;
+        let members = certify(
+            recipes,
+            None,
+            self.for_structure(settings).steadies(),
+            &prepared,
+            settings,
+            control,
+        )?;
+        Ok(combined(&members, shift, alphas))
+    }
+
+    /// A vector has no nuclear norm to search.
+    fn for_structure(&self, settings: &Settings) -> Self {
+        let off = (settings.structure == Structure::Linear).then(|| vec![0.0]);
+        Self { alpha_nuclear: off.or(self.alpha_nuclear.clone()), ..self.clone() }
+    }
+
+    /// The recipe at the automatic penalties, on which the grids are centred.
+    fn automatic(&self, loss: Loss, fitter: &mut Fitter) -> Result<Recipe> {
+        let strengths = Strengths {
+            alpha_nuclear: is_off(&self.alpha_nuclear).then_some(0.0),
+            alpha_l1: is_off(&self.alpha_l1).then_some(0.0),
+            ..Strengths::default()
+        };
+        let (noise, first) = fitter.automatic(loss, strengths)?;
+        Ok(Recipe { loss, noise, first, second: None })
+    }
+
     fn check(&self, settings: &Settings) -> Result<()> {
         let base = Strengths { alpha_l2: self.alpha_l2, ..Strengths::default() };
         ensure!(
@@ -113,7 +188,9 @@ pub struct Selection {
     pub candidates: usize,
 }
 
-/// Chooses a model for each of `losses`. Every fold is standardised by its own rows.
+/// Chooses a model for each of `losses`. With no `splits`, the folds are the default ones.
+///
+/// The median is searched first. Other levels start from what it found, and may share its slopes.
 ///
 /// ```
 /// use ndarray::{Array1, Array2};
@@ -138,49 +215,86 @@ pub fn cross_validate(
     splits: &[Split],
     control: &Control,
 ) -> Result<Vec<Selection>> {
-    let order = ascending(losses)?;
+    ascending(losses)?;
     search.check(settings)?;
-    let whole = Prepared::new(data, &settings.layout(data, control)?, settings)?;
-    let folds = Fold::all(data, splits)?;
-    let mut fitter = Fitter::new(&whole, settings, control);
-    let mut levels = order
-        .iter()
-        .map(|&k| Level::new(losses[k], search, &mut fitter))
-        .collect::<Result<Vec<_>>>()?;
-    drop(fitter);
-
-    loop {
-        let rounds: Vec<Vec<Recipe>> = levels.iter().map(Level::next_recipes).collect();
-        if rounds.iter().all(Vec::is_empty) {
-            break;
+    let search = search.for_structure(settings);
+    let layout = settings.layout(data, control)?;
+    let (data, prepared) = Prepared::new(data, &layout, settings, search.refine)?;
+    let data = &data;
+    let folded = Folded::new(data, &prepared, settings, Fold::all(data, splits)?, true);
+    let automatic = |loss| search.automatic(loss, &mut Fitter::new(&prepared, settings, control));
+    let select = |level: &Level, choice: &Choice<Candidate>| {
+        let own = choice.members.iter().filter_map(|&(recipe, weight)| Some((recipe?, weight)));
+        let members =
+            certify(own.collect(), level.pilot(), search.steadies(), &prepared, settings, control)?;
+        Ok(Outcome {
+            borrowed: 1.0 - members.iter().map(|member| member.weight).sum::<f64>(),
+            members,
+            alphas: level.best_alphas(),
+            shift: choice.shift,
+            fold_losses: choice.fold_losses.clone(),
+            path: level.path(),
+            candidates: level.tried(),
+        })
+    };
+    control.in_pool(|| {
+        if !search.refine {
+            return control.map(losses.to_vec(), |loss| {
+                let level = Level::lead(&folded, &search, automatic(loss)?, control)?;
+                Ok(select(&level, &level.choice(1))?.with_median(&[]))
+            });
         }
-        let mut trials =
-            try_recipes(&rounds.concat(), data, &whole.layout, &folds, settings, control)?
-                .into_iter();
-        levels.iter_mut().zip(&rounds).for_each(|(level, round)| {
-            level.record(trials.by_ref().take(round.len()).collect(), &folds)
-        });
-    }
-
-    let mut selections =
-        control.map(order.into_iter().zip(&levels).collect(), |(index, level)| {
-            let Choice { members, shift, fold_losses } = level.choice();
-            let members = certify(members, &whole, settings, control)?;
-            let fit = combined(&members, shift, level.best_alphas());
-            Ok((
-                index,
-                Selection {
-                    fit,
-                    members,
-                    shift,
-                    fold_losses,
-                    path: level.path(),
-                    candidates: level.tried(),
-                },
-            ))
+        let most = if data.len() * prepared.layout.len() > LARGE { (1, 1) } else { MOST_MEMBERS };
+        let central = losses[0].central();
+        let median = Level::lead(&folded, &search, automatic(central)?, control)?;
+        let chosen = median.choice(most.0);
+        let mut distinct = vec![central];
+        distinct.extend(losses.iter().filter(|&&loss| loss != central));
+        let outcomes: Vec<Outcome> = control.map(distinct.clone(), |loss| {
+            if loss == central {
+                return select(&median, &chosen);
+            }
+            let level = median.follow(&chosen, automatic(loss)?.noise, loss, control)?;
+            select(&level, &level.choice(most.1))
         })?;
-    selections.sort_by_key(|&(index, _)| index);
-    Ok(selections.into_iter().map(|(_, selection)| selection).collect())
+        let selection = |loss: &Loss| {
+            let position = distinct.iter().position(|other| other == loss).unwrap_or(0);
+            let mut selection = outcomes[position].clone().with_median(&outcomes[0].members);
+            selection.fit.warnings.extend(loss.too_few(prepared.effective_size));
+            selection
+        };
+        Ok(losses.iter().map(selection).collect())
+    })
+}
+
+/// A level's result, short of what it takes from the median's.
+#[derive(Clone)]
+struct Outcome {
+    members: Vec<Member>,
+    /// The weight of the median's model.
+    borrowed: f64,
+    alphas: Alphas,
+    shift: f64,
+    fold_losses: Array1<f64>,
+    path: Path,
+    candidates: usize,
+}
+
+impl Outcome {
+    fn with_median(self, median: &[Member]) -> Selection {
+        let Self { mut members, borrowed, alphas, shift, fold_losses, path, candidates } = self;
+        let scaled =
+            |member: &Member| Member { weight: borrowed * member.weight, ..member.clone() };
+        members.extend(median.iter().filter(|_| borrowed > 1e-9).map(scaled));
+        Selection {
+            fit: combined(&members, shift, alphas),
+            members,
+            shift,
+            fold_losses,
+            path,
+            candidates,
+        }
+    }
 }
 
 /// Fits the weighted recipes and the shift that a search chose to other data, without searching
@@ -192,53 +306,26 @@ pub fn repeat(
     settings: &Settings,
     control: &Control,
 ) -> Result<Fit> {
-    ensure!(!recipes.is_empty(), "there are no recipes to follow");
-    let (alphas, prepared) =
-        (recipes[0].0.first, Prepared::new(data, &settings.layout(data, control)?, settings)?);
-    Ok(combined(&certify(recipes, &prepared, settings, control)?, shift, alphas))
+    Search::default().repeat(data, recipes, shift, settings, control)
 }
 
+/// `pilot` is the first stage's fit, if it is known.
 fn certify(
     recipes: Vec<(Recipe, f64)>,
+    pilot: Option<&Array1<f64>>,
+    steadied: bool,
     prepared: &Prepared,
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Member>> {
-    // Two runs, whatever the number of threads, each of which shares its set-up.
-    let runs = control.map(recipes.chunks(recipes.len().div_ceil(2)).collect(), |run| {
-        let recipes: Vec<Recipe> = run.iter().map(|&(recipe, _)| recipe).collect();
-        follow(&recipes, prepared, settings, control, |fitter, loss, alphas| {
-            fitter.certified(loss, alphas)
-        })
-    })?;
-    let members = recipes.into_iter().zip(runs.into_iter().flatten());
-    Ok(members.map(|((recipe, weight), fit)| Member { weight, recipe, fit }).collect())
-}
-
-/// Follows the recipes on every fold and, for the path, on all the data.
-fn try_recipes(
-    recipes: &[Recipe],
-    data: &Data,
-    layout: &Layout,
-    folds: &[Fold],
-    settings: &Settings,
-    control: &Control,
-) -> Result<Vec<Trial>> {
-    let job = |split| FoldJob {
-        split,
-        recipes: recipes.to_vec(),
-        settings: settings.clone(),
-        layout: layout.clone(),
+    let mut fitter = Fitter::new(prepared, settings, control);
+    let member = |(recipe, weight): (Recipe, f64)| {
+        if let Some(pilot) = pilot.filter(|_| fitter.last.is_none()) {
+            fitter.start_from(pilot, recipe.loss)?;
+        }
+        Ok(Member { weight, recipe, fit: recipe.certified(&mut fitter, pilot, steadied)? })
     };
-    let splits = std::iter::once(None).chain(folds.iter().map(|fold| Some(fold.split.clone())));
-    let mut outcomes = run_all(splits.map(job).collect(), data, control)?;
-    let (_, models) = outcomes.remove(0);
-    let trial = |(k, (&recipe, model)): (usize, (&Recipe, Model))| {
-        let predictions =
-            outcomes.iter().flat_map(|(predictions, _)| &predictions[k]).copied().collect();
-        Trial { recipe, predictions, model }
-    };
-    Ok(recipes.iter().zip(models).enumerate().map(trial).collect())
+    recipes.into_iter().map(member).collect()
 }
 
 /// The members' problems do not interact, so the weighted sum of their gaps bounds that of their
@@ -251,6 +338,7 @@ fn combined(members: &[Member], shift: f64, alphas: Alphas) -> Fit {
     };
     Fit {
         model,
+        shift,
         alphas,
         adaptive_weights: None,
         variable_scales: members[0].fit.variable_scales.clone(),

@@ -86,6 +86,24 @@ impl Loss {
             .then_some(Warning::TooFewForLevel { observations, quantile })
     }
 
+    /// The loss of the same kind that estimates the centre, where rows are most informative.
+    pub(crate) fn central(self) -> Self {
+        match self {
+            Self::Check(_) => Self::Check(0.5),
+            Self::Squared => self,
+        }
+    }
+
+    /// The second derivative of the expected loss, for normal errors with this mean loss at their
+    /// centre.
+    pub(crate) fn curvature(self, mean_loss: f64) -> f64 {
+        match self {
+            // The density there is 1 / (σ √2π), and the mean loss σ / √2π.
+            Self::Check(_) => (std::f64::consts::TAU * mean_loss).recip(),
+            Self::Squared => 1.0,
+        }
+    }
+
     /// The loss of one residual.
     #[inline]
     pub fn value(self, residual: f64) -> f64 {

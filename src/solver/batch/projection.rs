@@ -1,0 +1,230 @@
+//! The linear step: for each set of rows, a ridge regression on `A = [X Qᵀ]`.
+//!
+//! `X` is scaled so that its Gram matrix has unit trace. The unpenalised columns `Q` then weigh as
+//! much as all of it together, and the ridge that they share with it barely slows them.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use ndarray::{Array1, Array2, Axis, s};
+
+use crate::linalg::vector::flat;
+use crate::linalg::{self, Cholesky, Real};
+use crate::objective::design::Design;
+use crate::objective::problem::Problem;
+use crate::runtime::control::Control;
+use crate::runtime::error::{Error, Result, reserve};
+
+/// The ridge is a power of this, so that fits share factorisations. A wider ladder needs fewer of
+/// them, and leaves the step sizes further from their balance.
+pub const RUNG_RATIO: f64 = 4.0;
+/// The lowest and the highest power.
+pub const RUNGS: (i32, i32) = (-12, 1);
+/// From this power on, even the factorisation can be in single precision.
+const SAFE_RUNG: i32 = -8;
+/// Beyond this many entries of kept factors, the others are dropped when one is added.
+const MOST_KEPT: usize = 1 << 27;
+
+pub struct Set {
+    /// For every row.
+    pub weights: Vec<f32>,
+    /// The rows that have weight, each with its root.
+    members: Vec<(usize, f32)>,
+}
+
+/// Whichever Gram matrices of `A` are smaller.
+enum Gram {
+    /// `A Aᵀ`, of which each set takes a part.
+    Rows(Array2<f64>),
+    /// `Aᵀ W A` for each set.
+    Columns(Vec<Array2<f64>>),
+}
+
+/// One for each set, and the ridge in them.
+pub struct Factors(Vec<Cholesky<f32>>, f32);
+
+type Slot = Arc<OnceLock<Result<Arc<Factors>>>>;
+
+pub struct Projection {
+    pub sets: Vec<Set>,
+    /// The columns of `A`.
+    pub unknowns: usize,
+    /// What `X` was divided by.
+    pub scale: f64,
+    design: Design<f32>,
+    basis: Array2<f32>,
+    gram: Gram,
+    factors: Mutex<BTreeMap<i32, Slot>>,
+}
+
+impl Projection {
+    pub fn new(problem: &Problem, sets: &[Array1<f64>], control: &Control) -> Result<Self> {
+        let (observations, unknowns) = problem.dim();
+        let entries = (observations.min(unknowns) as f64).powi(2) * sets.len() as f64;
+        reserve(1.5 * entries, "the folds' Gram matrices", "use fewer observations or entries")?;
+        let trace = problem.design.row_norms().pow2().dot(&problem.response.weights);
+        let scale = if trace > 0.0 { trace.sqrt() } else { 1.0 };
+        let gram = if observations <= unknowns {
+            let mut gram = linalg::row_major(problem.design.row_gram()) / scale.powi(2);
+            linalg::add_gram(&mut gram, problem.basis.vectors.t());
+            Gram::Rows(gram)
+        } else {
+            Gram::Columns(column_grams(problem, sets, scale, control)?)
+        };
+        let set = |weights: &Array1<f64>| {
+            let weights: Vec<f32> = weights.iter().map(|&weight| weight as f32).collect();
+            let roots = weights.iter().map(|weight| weight.sqrt()).enumerate();
+            Set { members: roots.filter(|&(_, root)| root > 0.0).collect(), weights }
+        };
+        Ok(Self {
+            sets: sets.iter().map(set).collect(),
+            unknowns,
+            scale,
+            design: problem.design.single(scale.recip()),
+            basis: problem.basis.vectors.mapv(f32::of),
+            gram,
+            factors: Mutex::default(),
+        })
+    }
+
+    /// The columns of `X`.
+    pub fn coordinates(&self) -> usize {
+        self.unknowns - self.basis.nrows()
+    }
+
+    /// The factors for the ridge on this rung. They are made once, whichever thread asks first.
+    pub fn factors(&self, rung: i32, control: &Control) -> Result<Arc<Factors>> {
+        let mut kept = self.factors.lock().expect("nothing panics under the lock");
+        let entries = self.sets.len() * self.unknowns.min(self.basis.ncols()).pow(2);
+        if !kept.contains_key(&rung) && kept.len() * entries > MOST_KEPT {
+            kept.retain(|other, _| other.abs_diff(rung) == 1);
+        }
+        let slot = kept.entry(rung).or_default().clone();
+        drop(kept);
+        let ridge = RUNG_RATIO.powi(rung);
+        let factor = |k: usize| {
+            control.check()?;
+            let single = (rung >= SAFE_RUNG).then(|| self.factor::<f32>(k, ridge)).flatten();
+            (single.or_else(|| Some(self.factor::<f64>(k, ridge)?.single())))
+                .ok_or(Error::Numerical("the Gram matrix overflowed".into()))
+        };
+        let all = || (0..self.sets.len()).map(factor).collect::<Result<_>>();
+        slot.get_or_init(|| Ok(Arc::new(Factors(all()?, ridge as f32)))).clone()
+    }
+
+    fn factor<T: Real>(&self, set: usize, ridge: f64) -> Option<Cholesky<T>> {
+        let mut matrix = match &self.gram {
+            Gram::Columns(grams) => grams[set].mapv(T::of),
+            Gram::Rows(gram) => {
+                let members = &self.sets[set].members;
+                let mut part = Array2::zeros((members.len(), members.len()));
+                for (k, (mut target, &(i, root))) in part.outer_iter_mut().zip(members).enumerate()
+                {
+                    let row = gram.row(i);
+                    for (entry, &(j, other)) in
+                        target.slice_mut(s![k..]).iter_mut().zip(&members[k..])
+                    {
+                        *entry = T::of(row[j] * f64::from(root) * f64::from(other));
+                    }
+                }
+                part
+            }
+        };
+        matrix.diag_mut().mapv_inplace(|entry| entry + T::of(ridge));
+        Cholesky::new(matrix)
+    }
+
+    /// Writes `A θ` for each row `θ` of `unknowns`.
+    pub fn forward(&self, unknowns: &Array2<f32>, fitted: &mut Array2<f32>) {
+        let (coefs, unpenalised) = unknowns.view().split_at(Axis(1), self.coordinates());
+        match &self.design {
+            Design::Dense(rows) => linalg::set_product(fitted, &coefs, &rows.t()),
+            implicit => (fitted.outer_iter_mut().zip(coefs.outer_iter()))
+                .for_each(|(mut fitted, coef)| fitted.assign(&implicit.forward(&coef.to_owned()))),
+        }
+        linalg::add_product(fitted, 1.0, &unpenalised, &self.basis);
+    }
+
+    /// Adds `Aᵀ u` for each row `u` of `duals`.
+    fn add_adjoint(&self, duals: &Array2<f32>, unknowns: &mut Array2<f32>) {
+        let (mut coefs, mut unpenalised) =
+            unknowns.view_mut().split_at(Axis(1), self.coordinates());
+        match &self.design {
+            Design::Dense(rows) => linalg::add_product(&mut coefs, 1.0, duals, rows),
+            implicit => (coefs.outer_iter_mut().zip(duals.outer_iter()))
+                .for_each(|(mut coef, dual)| coef += &implicit.adjoint(&dual.to_owned())),
+        }
+        linalg::add_product(&mut unpenalised, 1.0, duals, &self.basis.t());
+    }
+
+    /// For each set, replaces its targets by the `A θ` and the `θ` that minimise
+    /// `‖A θ − rows‖²_W + ridge ‖θ − unknowns‖²`. Only the set's own rows are kept true.
+    pub fn project(&self, factors: &Factors, rows: &mut Array2<f32>, unknowns: &mut Array2<f32>) {
+        let &Factors(ref factors, ridge) = factors;
+        if let Gram::Columns(_) = self.gram {
+            for (mut row, set) in rows.outer_iter_mut().zip(&self.sets) {
+                row *= &ndarray::aview1(&set.weights);
+            }
+            *unknowns *= ridge;
+            self.add_adjoint(rows, unknowns);
+            for (mut row, factor) in unknowns.outer_iter_mut().zip(factors) {
+                let solution = factor.solve(row.to_owned());
+                row.assign(&solution);
+            }
+            return self.forward(unknowns, rows);
+        }
+        // θ moves by Aᵀ W^½ a, where (W^½ A Aᵀ W^½ + ridge) a = W^½ (rows − A θ).
+        let mut duals = Array2::zeros(rows.dim());
+        self.forward(unknowns, &mut duals);
+        for (k, (Set { members, .. }, factor)) in
+            self.sets.iter().zip(factors).take(rows.nrows()).enumerate()
+        {
+            let (mut row, mut dual) = (rows.row_mut(k), duals.row_mut(k));
+            let a =
+                factor.solve(members.iter().map(|&(i, root)| root * (row[i] - dual[i])).collect());
+            dual.fill(0.0);
+            for (&(i, root), a) in members.iter().zip(flat(&a)) {
+                (row[i], dual[i]) = (row[i] - ridge * a / root, root * a);
+            }
+        }
+        self.add_adjoint(&duals, unknowns);
+    }
+}
+
+/// Each set's Gram matrix. Rows that the same sets hold are squared once, for all of those sets.
+fn column_grams(
+    problem: &Problem,
+    sets: &[Array1<f64>],
+    scale: f64,
+    control: &Control,
+) -> Result<Vec<Array2<f64>>> {
+    let (weights, unknowns) = (&problem.response.weights, problem.dim().1);
+    let share = |set: &Array1<f64>, i: usize| set[i] / weights[i];
+    let mut blocks: BTreeMap<Vec<u32>, Vec<usize>> = BTreeMap::new();
+    let mut key = Vec::new();
+    for i in 0..weights.len() {
+        // Shares differ by whole repeats of a row, or only by rounding.
+        key.clear();
+        key.extend(sets.iter().map(|set| (share(set, i) as f32).to_bits()));
+        match blocks.get_mut(&key) {
+            Some(rows) => rows.push(i),
+            None => drop(blocks.insert(key.clone(), vec![i])),
+        }
+    }
+    let mut grams = vec![Array2::zeros((unknowns, unknowns)); sets.len()];
+    for rows in blocks.values() {
+        control.check()?;
+        let mut block = Array2::zeros((unknowns, unknowns));
+        problem.add_gram_of(&mut block, rows, rows.iter().map(|&i| weights[i]));
+        grams
+            .iter_mut()
+            .zip(sets)
+            .for_each(|(gram, set)| gram.scaled_add(share(set, rows[0]), &block));
+    }
+    let coordinates = problem.design.dim().1;
+    for gram in &mut grams {
+        gram.slice_mut(s![..coordinates, ..]).mapv_inplace(|entry| entry / scale);
+        gram.slice_mut(s![.., ..coordinates]).mapv_inplace(|entry| entry / scale);
+    }
+    Ok(grams)
+}
