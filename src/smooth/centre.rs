@@ -3,7 +3,7 @@
 
 use ndarray::{Array1, Zip};
 
-use super::evidence::Prices;
+use super::pruning::{Price, Prices};
 use super::screening::screen;
 use super::smoother::{Context, Menu, Smoother, Working};
 use super::spread::Spread;
@@ -26,8 +26,20 @@ const MOST_PAIRED: usize = 128;
 const MOST_POOLED: usize = 300;
 /// The largest table of a surface. Only factors with hundreds of categories reach it.
 const MOST_CELLS: usize = 20_000;
-/// The first surface's price leaves about one additive truth in fifty with a surface.
-const PRICES: Prices = Prices { curve: 1.0, surface: 1.0, first_surface: 8.0, screened: 0 };
+/// What the first surface pays on top, in log evidence. It leaves about one additive truth in fifty
+/// with a surface.
+const FIRST_SURFACE: f64 = 8.0;
+
+fn menu<'a>(context: Context, surfaces: &'a [Pair]) -> Menu<'a> {
+    let axes = &context.grid.axes;
+    let categories = axes.iter().filter(|axis| !axis.is_numeric()).map(|axis| axis.basis.len());
+    let price = |first, screened| Price { each: 1.0, first, screened };
+    Menu {
+        surfaces,
+        prices: Prices([price(0.0, axes.len()), price(FIRST_SURFACE, surfaces.len())]),
+        budget: BUDGET + categories.sum::<usize>().min(MOST_CATEGORIES),
+    }
+}
 
 /// The fit, and the scale of its errors as last estimated.
 pub fn fit<'a>(
@@ -36,9 +48,6 @@ pub fn fit<'a>(
     loss: Loss,
     interactions: bool,
 ) -> Result<(Smoother<'a>, Array1<f64>)> {
-    let factors = context.grid.axes.iter().filter(|axis| !axis.is_numeric());
-    let budget = BUDGET + factors.map(|axis| axis.basis.len()).sum::<usize>().min(MOST_CATEGORIES);
-    let additive = Menu { surfaces: &[], prices: PRICES, budget };
     let mut scales = Array1::ones(y.len());
     let working = |centre: &Smoother, scales: &Array1<f64>| {
         let overfit = context.weights.sum() / centre.residual_freedom();
@@ -47,10 +56,9 @@ pub fn fit<'a>(
 
     let first = working(&Smoother::new(context, &[]), &scales);
     let ranked = ranked_curves(context, &first)?;
-    let mut centre = start(context, &first, &ranked, additive)?;
+    let mut centre = start(context, &first, &ranked, menu(context, &[]))?;
     let surfaces = if interactions { pairs(context, &centre, &ranked) } else { Vec::new() };
-    let menu =
-        Menu { surfaces: &surfaces, prices: Prices { screened: surfaces.len(), ..PRICES }, budget };
+    let menu = menu(context, &surfaces);
     for round in 0..2 * ROUNDS {
         if round == ROUNDS {
             scales =

@@ -5,6 +5,7 @@ use ndarray::{Array1, Array2, Axis, s};
 
 use super::expansion::{Expansion, Term};
 use super::prior::Estimate;
+use super::pruning::{Prices, unpaid};
 use crate::linalg::vector::{dot, flat};
 use crate::linalg::{self, Cholesky};
 use crate::runtime::control::Control;
@@ -32,28 +33,8 @@ pub struct Normal {
     pub rows: f64,
     /// The variance of an error of weight one.
     pub noise: f64,
-    /// The degrees of freedom of the latest fit.
+    /// The degrees of freedom of the latest fit, with those spent on choosing its terms.
     pub freedom: f64,
-}
-
-/// The log evidence that a term must add to stay.
-#[derive(Clone, Copy)]
-pub struct Prices {
-    pub curve: f64,
-    pub surface: f64,
-    /// What the first surface pays on top.
-    pub first_surface: f64,
-    /// How many surfaces were screened.
-    pub screened: usize,
-}
-
-impl Prices {
-    /// The best of many useless surfaces looks good by chance, so the strongest pays for the whole
-    /// search. Each that is real makes others likelier (Scott and Berger, 2010).
-    fn of_surface(&self, rank: usize) -> f64 {
-        let odds = self.screened.saturating_sub(rank) as f64 / (rank + 1) as f64;
-        self.surface + odds.max(1.0).ln() + self.first_surface * f64::from(rank == 0)
-    }
 }
 
 /// What the priors add to the diagonal of `gram`.
@@ -97,12 +78,14 @@ impl Normal {
                 break;
             }
             let posterior = Posterior::new(factor, self.noise, coef, expansion.variances());
-            // A new term's prior is only a guess, so it is updated once before the term is judged.
-            let unpaid = if update > 0 { posterior.unpaid(expansion, prices) } else { Vec::new() };
+            // A new term's prior is only a guess, so the prices rise as it is updated.
+            let share = ((update as f64 - 1.0) / (UPDATES - 2) as f64).min(1.0);
+            let unpaid =
+                if update > 0 { unpaid(&posterior, expansion, prices, share) } else { Vec::new() };
             if update >= UPDATES && unpaid.is_empty() {
                 break;
             }
-            self.freedom = posterior.update_priors(expansion);
+            self.freedom = posterior.update_priors(expansion) + prices.freedom_of_choice(expansion);
             let explained = posterior
                 .mean
                 .dot(&(&self.moments * 2.0 - linalg::product(self.gram.view(), &posterior.mean)));
@@ -140,11 +123,11 @@ impl Normal {
     }
 }
 
-struct Posterior {
-    mean: Array1<f64>,
+pub struct Posterior {
+    pub mean: Array1<f64>,
     /// Upper triangular. The covariance is `root rootᵀ`.
-    root: Array2<f64>,
-    prior_variances: Array1<f64>,
+    pub root: Array2<f64>,
+    pub prior_variances: Array1<f64>,
 }
 
 impl Posterior {
@@ -173,42 +156,5 @@ impl Posterior {
             start += estimates.len();
         }
         freedoms.iter().sum()
-    }
-
-    /// The log evidence that these coefficients add: the log ratio of their prior to their
-    /// posterior density at zero (Dickey, 1971).
-    fn gain(&self, block: std::ops::Range<usize>) -> f64 {
-        let mean = self.mean.slice(s![block.clone()]);
-        let covariance = linalg::gram(self.root.slice(s![block.clone(), block.start..]));
-        // Only coefficients that are known to many digits have a singular covariance.
-        let Some(factor) = Cholesky::new(covariance) else { return f32::MAX.into() };
-        let distance = factor.solve(mean.to_owned()).dot(&mean);
-        let shrinkage = factor.into_upper().diag().pow2() / self.prior_variances.slice(s![block]);
-        (distance + shrinkage.ln().sum()) / 2.0
-    }
-
-    /// The groups to drop: the worse half of those that do not pay, since of two that stand in for
-    /// each other neither seems needed.
-    fn unpaid(&self, expansion: &Expansion, prices: Prices) -> Vec<usize> {
-        let (mut curves, mut surfaces) = (Vec::new(), Vec::new());
-        for (index, (group, block)) in expansion.groups().enumerate() {
-            let kind = if group[0].pair.1.is_some() { &mut surfaces } else { &mut curves };
-            kind.push((index, self.gain(block)));
-        }
-        let worse_half = |mut ranked: Vec<(usize, f64)>, price: &dyn Fn(usize) -> f64| {
-            ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-            // The strongest terms that together have the largest surplus are those that pay.
-            let (mut paying, mut surplus) = (0, 0.0);
-            for (rank, (_, gain)) in ranked.iter().enumerate() {
-                surplus += gain - price(rank);
-                if surplus > 0.0 {
-                    (paying, surplus) = (rank + 1, 0.0);
-                }
-            }
-            ranked.split_off(paying.midpoint(ranked.len())).into_iter().map(|(index, _)| index)
-        };
-        worse_half(curves, &|_| prices.curve)
-            .chain(worse_half(surfaces, &|rank| prices.of_surface(rank)))
-            .collect()
     }
 }

@@ -53,6 +53,10 @@ impl Levels<'_, '_> {
                 parts.extend([0.5, 1.0].map(|share| (scaled.plus(share, &own), MARGIN)));
             }
         }
+        if loss.quantile().is_some() {
+            // A level within a tie, such as the zeros of an amount, is the same everywhere.
+            parts.push((self.centre.constant(), 0.0));
+        }
         let (best, choice) = self.choose(loss, parts);
         match &self.monotone {
             Some(monotone) => {
@@ -108,7 +112,7 @@ impl Levels<'_, '_> {
                 precisions: scales.pow2().recip(),
             };
             let step = if round < ROUNDS { Smoother::grow } else { Smoother::settle };
-            step(&mut own, working, menu(self.surfaces))?;
+            step(&mut own, working, menu(self.context, self.surfaces))?;
         }
         own.part()
     }

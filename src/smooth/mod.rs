@@ -29,6 +29,7 @@ mod grid;
 mod level;
 mod monotone;
 mod prior;
+mod pruning;
 mod screening;
 mod smoother;
 mod spread;

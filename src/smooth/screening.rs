@@ -16,6 +16,8 @@ const FREQUENCIES: usize = 8;
 const DECAYS: [f64; 2] = [3.0, 1.0];
 /// The least ratio of signal to noise that a term's first coefficient is given for its trial.
 const TRIAL_SIGNAL: f64 = 4.0;
+/// The score that a term needs for a trial if it has very many categories, which make that slow.
+const COSTLY_TRIAL: f64 = 2.0;
 
 /// The `count` most promising of `pairs`, each with a prior to start from.
 ///
@@ -77,7 +79,10 @@ pub fn screen(
             Prior::usual(smooth.1)
         };
         // A product that is zero on every row, as of two dummies of one factor, has nothing to fit.
-        Ok((smooth.2 > 1e-100).then(|| (smooth.0.max(rough.0 - 1.0), Term::new(pair, prior))))
+        let (score, cheap) =
+            (smooth.0.max(rough.0 - 1.0), seen[0].max(seen[1]) <= FREQUENCIES.pow(2));
+        Ok((smooth.2 > 1e-100 && (cheap || score > COSTLY_TRIAL))
+            .then(|| (score, Term::new(pair, prior))))
     };
     let mut tested: Vec<(f64, Term)> = control.map(pairs, test)?.into_iter().flatten().collect();
     tested.sort_by(|a, b| b.0.total_cmp(&a.0));

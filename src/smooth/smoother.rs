@@ -4,10 +4,11 @@ use ndarray::{Array1, Array2, Axis};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
-use super::evidence::{Normal, Prices, factorise, penalties};
+use super::evidence::{Normal, factorise, penalties};
 use super::expansion::{Expansion, Term};
 use super::grid::Grid;
 use super::prior::Prior;
+use super::pruning::Prices;
 use super::screening::screen;
 use super::sum::{Part, Sum};
 use crate::data::Data;

@@ -2,7 +2,7 @@
 
 use ndarray::Array1;
 
-use super::evidence::Prices;
+use super::pruning::{Price, Prices};
 use super::smoother::{Context, Menu, Smoother, Working};
 use super::sum::Part;
 use crate::model::smooth::Pair;
@@ -15,8 +15,9 @@ const CAP: f64 = 6.0;
 const FLOOR: f64 = 0.2;
 
 /// What a fit to the centre's errors may use: few terms, and only the centre's `surfaces`.
-pub fn menu(surfaces: &[Pair]) -> Menu<'_> {
-    let prices = Prices { curve: 2.0, surface: 3.0, first_surface: 4.0, screened: 0 };
+pub fn menu<'a>(context: Context, surfaces: &'a [Pair]) -> Menu<'a> {
+    let curves = Price { each: 1.0, first: 0.0, screened: context.grid.axes.len() };
+    let prices = Prices([curves, Price { each: 3.0, first: 4.0, screened: surfaces.len() }]);
     Menu { surfaces, prices, budget: 120 }
 }
 
@@ -50,7 +51,7 @@ impl<'a> Spread<'a> {
             let working =
                 Working { residuals: &sizes - &smoother.fitted, precisions: scales.recip() };
             let step = if round < rounds { Smoother::grow } else { Smoother::settle };
-            step(smoother, working, menu(surfaces))?;
+            step(smoother, working, menu(context, surfaces))?;
             *floor = FLOOR * Response::new(sizes, context.weights.clone()).spread;
             *scales = smoother.fitted.mapv(|size| size.max(*floor) + *floor);
         }

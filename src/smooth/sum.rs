@@ -54,6 +54,15 @@ pub struct Part {
 }
 
 impl Part {
+    /// The function zero, to which calibration adds a constant.
+    pub fn constant(&self) -> Self {
+        let unpenalised = Array1::zeros(self.sum.unpenalised.len());
+        Self {
+            sum: Sum { unpenalised, tables: BTreeMap::new() },
+            held_out: Array1::zeros(self.held_out.len()),
+        }
+    }
+
     pub fn plus(&self, factor: f64, other: &Self) -> Self {
         Self {
             sum: self.sum.clone().plus(factor, &other.sum),
