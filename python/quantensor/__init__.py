@@ -22,6 +22,7 @@ from quantensor._estimators.factor import (
     PCARegressor,
     TuckerRegressor,
 )
+from quantensor._estimators.smooth import SmoothInteractionRegressor
 from quantensor._table import Table
 from quantensor._term_tests import term_tests
 
@@ -37,6 +38,7 @@ __all__ = [
     "PartialQuantileRegressor",
     "QuadraticRegressor",
     "QuadraticRegressorCV",
+    "SmoothInteractionRegressor",
     "SparseLowRankRegressor",
     "SparseLowRankRegressorCV",
     "Table",

@@ -33,7 +33,7 @@ const FIRST_SURFACE: f64 = 8.0;
 fn menu<'a>(context: Context, surfaces: &'a [Pair]) -> Menu<'a> {
     let axes = &context.grid.axes;
     let categories = axes.iter().filter(|axis| !axis.is_numeric()).map(|axis| axis.basis.len());
-    let price = |first, screened| Price { each: 1.0, first, screened };
+    let price = |first, screened| Price { each: 0.5, first, screened };
     Menu {
         surfaces,
         prices: Prices([price(0.0, axes.len()), price(FIRST_SURFACE, surfaces.len())]),

@@ -35,14 +35,15 @@ impl Price {
 pub struct Prices(pub [Price; 2]);
 
 impl Prices {
-    /// A term that is picked from many takes more of the noise than its coefficients would: about
-    /// twice its log odds, as the largest of that many squared normal scores does.
+    /// A term that is picked from many takes more of the noise than its coefficients would. One
+    /// that is there by chance takes about twice its log odds and a real one nothing, so each is
+    /// charged the mean. Without this, chance terms lower the noise and let in more.
     pub fn freedom_of_choice(&self, expansion: &Expansion) -> f64 {
         let mut counts = [0; 2];
         let spent = expansion.terms.iter().filter(|term| !term.pooled).map(|term| {
             let kind = usize::from(term.pair.1.is_some());
             counts[kind] += 1;
-            2.0 * self.0[kind].log_odds(counts[kind] - 1)
+            self.0[kind].log_odds(counts[kind] - 1)
         });
         spent.sum()
     }
