@@ -5,6 +5,7 @@ stand for the model at its end.
 """
 
 from quantensor.plot._calibration import calibration
+from quantensor.plot._effects import effects
 from quantensor.plot._factors import factors
 from quantensor.plot._maps import coefficients, interactions, panels
 from quantensor.plot._search import coefficient_path, cv_surface
@@ -16,6 +17,7 @@ __all__ = [
     "coefficient_path",
     "coefficients",
     "cv_surface",
+    "effects",
     "factors",
     "interactions",
     "panels",
