@@ -26,6 +26,9 @@ ON_TENSORS = [
 ]
 EVERY = ON_VECTORS + ON_TENSORS
 OF_QUANTILES = [kind for kind in EVERY if kind is not qt.EnvelopePLSRegressor]
+# The smooth model has no `coef_`, so it joins only the tests that do not read one.
+SMOOTH = qt.SmoothInteractionRegressor
+ON_TABLES = [*ON_VECTORS, SMOOTH]
 
 
 @dataclass
@@ -48,9 +51,9 @@ class Case:
 
 def make_case(kind):
     rng = np.random.default_rng(0)
-    X = rng.standard_normal((203, 5) if kind in ON_VECTORS else (203, 6, 5))
-    signal = (X if kind in ON_VECTORS else X[:, 0] + X[:, 1]) @ [1, -2, 0, 0, 0.5]
-    model = kind(quantile=LEVEL) if kind in OF_QUANTILES else kind()
+    X = rng.standard_normal((203, 5) if kind in ON_TABLES else (203, 6, 5))
+    signal = (X if kind in ON_TABLES else X[:, 0] + X[:, 1]) @ [1, -2, 0, 0, 0.5]
+    model = kind(quantile=LEVEL) if kind in [*OF_QUANTILES, SMOOTH] else kind()
     return Case(model, X, 3 + signal + rng.standard_t(3, 203))
 
 

@@ -120,3 +120,11 @@ def test_the_bootstrap_survives_the_loss_of_a_worker(client):
     assert_same(
         remote.replicates, qt.bootstrap(case.model, case.X, case.y, n_resamples=300).replicates
     )
+
+
+def test_a_smooth_model_is_fitted_on_a_worker_and_predicts_chunk_by_chunk(client):
+    case = make_case(qt.SmoothInteractionRegressor)
+    with joblib.parallel_config("dask"), get_task_stream(client) as stream:
+        remote = case.fit()
+    assert "_answer" in [task["key"].split("-")[0] for task in stream.data]
+    assert_same(remote.predict(da.from_array(case.X, chunks=(60, -1))), case.fitted())

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tests.cases import EVERY, ON_TENSORS, ON_VECTORS, cases
+from tests.cases import EVERY, ON_TENSORS, ON_VECTORS, SMOOTH, cases
 
 
 class Folding:
@@ -37,7 +37,9 @@ FOLDING = {f"Folding{kind.__name__}": kind for kind in ON_TENSORS}
 globals().update(
     {name: type(name, (Folding, kind), {"__module__": __name__}) for name, kind in FOLDING.items()}
 )
-CHECKED = [kind() for kind in ON_VECTORS] + [globals()[name](shape=(1, 1)) for name in FOLDING]
+CHECKED = [kind() for kind in [*ON_VECTORS, SMOOTH]] + [
+    globals()[name](shape=(1, 1)) for name in FOLDING
+]
 
 
 def inapplicable(estimator):
@@ -53,7 +55,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_the_defaults_in_python_are_the_cores(case):
     model = type(case.model)().fit(case.X, case.y)
     arrays, engine = (case.X, case.y, None, None), Engine(1, None, None)

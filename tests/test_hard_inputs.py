@@ -16,30 +16,31 @@ from tests.cases import (
     OF_QUANTILES,
     ON_TENSORS,
     ON_VECTORS,
+    SMOOTH,
     cases,
     make_case,
 )
 from tests.reference.convex import Objective, Problem, check_loss
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 @pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e9)])
 def test_units_and_offset_of_y(case, factor, offset):
     case.assert_same((case.fitted(y=case.y * factor + offset) - offset) / factor, case.fitted())
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 @pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e12, 0), (1, 1e6)])
 def test_units_and_offset_of_x(case, factor, offset):
     case.assert_same(case.fitted(case.X * factor + offset), case.fitted())
 
 
-@cases(OF_QUANTILES)
+@cases([*OF_QUANTILES, SMOOTH])
 def test_an_outlier_moving_further_out(case):
     case.assert_same(*(case.fitted(y=np.r_[size, case.y[1:]]) for size in (1e3, 1e12)))
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 @pytest.mark.parametrize("unit", [1, 1e9])
 def test_a_timestamp_as_a_covariate(case, unit):
     hours = np.arange(203.0)
@@ -47,7 +48,7 @@ def test_a_timestamp_as_a_covariate(case, unit):
     case.assert_same(stamped, case.fitted(y=case.y + hours / 50, covariates=hours))
 
 
-@cases(ON_VECTORS)
+@cases([*ON_VECTORS, SMOOTH])
 def test_mixed_units_and_a_timestamp_among_the_columns(case):
     plain = np.column_stack([case.X, np.arange(203.0)])
     raw = plain * [1e-10, 1e8, 1, 1, 1, 3600e9] + [0, 0, 0, 0, 0, 1.7e18]
@@ -63,7 +64,7 @@ def test_a_raw_cubic_is_optimal():
     )
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_collinear_and_constant_covariates(case):
     dummies = np.eye(4)[np.arange(203) % 4]
     redundant = np.column_stack([dummies, np.full(203, 7.0), np.zeros(203)])
@@ -85,7 +86,7 @@ def test_a_constant_column(case, constant):
     case.assert_same(model.predict(X), case.fitted())
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 @pytest.mark.parametrize("flaw", ["duplicates", "binary", "mostly zero"])
 def test_ties_fit_without_a_warning(case, flaw):
     X, y = {
@@ -116,13 +117,13 @@ def test_too_few_rows_without_a_penalty(rng):
         qt.LinearQuantileRegressor().fit(rng.standard_normal((20, 50)), rng.standard_normal(20))
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_the_scale_of_the_weights_never_matters(case, rng):
     weights = rng.integers(0, 4, 203)
     case.assert_same(*(case.fitted(sample_weight=weights * scale) for scale in (1, 1000 / np.pi)))
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_odd_weights(case):
     case.assert_same(case.fitted(sample_weight=np.full(203, 1e-12)), case.fitted())
     for weights in np.r_[-1, np.ones(202)], np.zeros(203):
@@ -130,7 +131,7 @@ def test_odd_weights(case):
             case.fit(sample_weight=weights)
 
 
-@cases(OF_QUANTILES)
+@cases([*OF_QUANTILES, SMOOTH])
 def test_edge_levels(case):
     case.model.set_params(quantile=0.001)
     with pytest.warns(UserWarning, match="too few"):
@@ -140,7 +141,7 @@ def test_edge_levels(case):
             case.model.set_params(quantile=level).fit(case.X, case.y)
 
 
-@cases(OF_QUANTILES)
+@cases([*OF_QUANTILES, SMOOTH])
 def test_levels_never_cross(case):
     model = case.model.set_params(quantile=np.arange(2, 19, 2) / 20).fit(case.X[:60], case.y[:60])
     assert np.all(np.diff(model.predict(3 * case.X)) >= 0)
@@ -162,7 +163,7 @@ def test_values_that_are_not_finite(case, value, word):
         case.fit().predict(X)
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int64, np.uint8, bool, ">f8", object])
 def test_any_dtype(case, dtype):
     X, y = (case.X * 30 + 128).clip(0, 255), (case.y * 10 + 100).clip(0, 255)
@@ -170,7 +171,7 @@ def test_any_dtype(case, dtype):
     assert_array_equal(case.fitted(X, y), case.fitted(X.astype(float), y.astype(float)))
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_any_memory_layout_is_left_unchanged(case, tmp_path):
     np.save(tmp_path / "X.npy", case.X)
     unaligned = np.frombuffer(b"\0" + case.X.tobytes(), offset=1).reshape(case.X.shape)
@@ -182,7 +183,7 @@ def test_any_memory_layout_is_left_unchanged(case, tmp_path):
     assert_array_equal(y, case.y)
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_negative_strides_in_every_argument(case, rng):
     given = {"X": case.X, "y": case.y, "sample_weight": rng.uniform(1, 2, 203)}
     given["covariates"] = rng.standard_normal((203, 2))
@@ -215,20 +216,20 @@ def test_too_many_axes_are_refused(rng):
         qt.LinearQuantileRegressor(start=deep).fit(y[:, None], y)
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_masked_arrays(case):
     for arguments in {"y": np.ma.masked_less(case.y, 0)}, {"X": np.ma.masked_less(case.X, -2)}:
         with pytest.raises(ValueError, match="masked"):
             case.fit(**arguments)
 
 
-@cases(ON_VECTORS)
+@cases([*ON_VECTORS, SMOOTH])
 def test_sparse_matrices(case):
     X = case.X * (abs(case.X) > 0.7)
     assert_array_equal(case.fitted(sparse.csr_array(X)), case.fitted(X))
 
 
-@cases(ON_VECTORS)
+@cases([*ON_VECTORS, SMOOTH])
 def test_data_frames(case):
     frame = (
         pd.DataFrame(case.X, columns=list("abcde")).round().astype({"a": "Int64", "b": "Float64"})
@@ -242,20 +243,20 @@ def test_data_frames(case):
         case.fit(frame)
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_covariates_in_another_order(case, rng):
     frame = pd.DataFrame(rng.standard_normal((203, 2)), columns=["age", "dose"])
     with pytest.raises(ValueError, match="fitted with"):
         case.fit(covariates=frame).predict(case.X, frame[["dose", "age"]])
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_y_as_a_column(case):
     with pytest.warns(DataConversionWarning):
         assert_array_equal(case.fitted(y=case.y[:, None]), case.fitted())
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_observations_on_the_last_axis(case):
     with pytest.raises(ValueError, match=r"shape \[.*203\].*\[203\].*moveaxis"):
         case.fit(np.moveaxis(case.X, 0, -1))

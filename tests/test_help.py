@@ -11,7 +11,7 @@ import pytest
 import quantensor as qt
 from matplotlib import pyplot
 
-from tests.cases import EVERY, cases
+from tests.cases import EVERY, SMOOTH, cases
 
 
 def public(module):
@@ -59,7 +59,7 @@ def test_the_parameters_that_are_described_are_those_of_the_signature(member):
         assert described(member, "Parameters") == expected
 
 
-@cases(EVERY)
+@cases([*EVERY, SMOOTH])
 def test_the_attributes_that_are_described_are_those_of_a_fit(case):
     X, y = case.X[:80], case.y[:80]
     if "adaptive" in case.model.get_params():

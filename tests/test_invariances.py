@@ -6,7 +6,7 @@ import quantensor as qt
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.cases import EVERY, OF_QUANTILES, ON_VECTORS, assert_same_fit
+from tests.cases import EVERY, OF_QUANTILES, ON_TABLES, ON_VECTORS, SMOOTH, assert_same_fit
 
 ROWS = 83
 # Partial quantile regression scores an interpolated row as if it lay above the fit, and CP and
@@ -24,7 +24,7 @@ def kinds(chosen):
 
 def draw(kind, seed):
     rng = np.random.default_rng(seed)
-    X = rng.standard_normal((ROWS, 3) if kind in ON_VECTORS else (ROWS, 4, 3))
+    X = rng.standard_normal((ROWS, 3) if kind in ON_TABLES else (ROWS, 4, 3))
     return X, 2 * X.reshape(ROWS, -1)[:, :2].sum(axis=1) + rng.standard_t(3, ROWS), rng
 
 
@@ -37,7 +37,7 @@ def fitted(kind, X, y, rows=slice(None), quantile=0.3):
     return model.fit(X[rows], y[rows], groups=groups).predict(X)
 
 
-@kinds(EVERY)
+@kinds([*EVERY, SMOOTH])
 @few
 @given(seed=seeds, x_unit=powers, y_unit=powers, offset=st.floats(-1e5, 1e5))
 def test_units_and_offsets(kind, seed, x_unit, y_unit, offset):
@@ -46,7 +46,7 @@ def test_units_and_offsets(kind, seed, x_unit, y_unit, offset):
     assert_same_fit(moved / y_unit - offset, fitted(kind, X, y), kind)
 
 
-@kinds(EVERY)
+@kinds([*EVERY, SMOOTH])
 @few
 @given(seed=seeds)
 def test_the_order_of_the_rows(kind, seed):
@@ -70,7 +70,7 @@ def test_whole_weights_are_repeated_rows_at_given_penalties_and_ranks(kind, seed
     )
 
 
-@kinds(MIRRORED)
+@kinds([*MIRRORED, SMOOTH])
 @few
 @given(seed=seeds)
 def test_negating_y_mirrors_the_level(kind, seed):
@@ -78,7 +78,7 @@ def test_negating_y_mirrors_the_level(kind, seed):
     assert_same_fit(-fitted(kind, X, -y, quantile=0.7), fitted(kind, X, y), kind)
 
 
-@kinds(OF_QUANTILES)
+@kinds([*OF_QUANTILES, SMOOTH])
 @few
 @given(seed=seeds, size=st.sampled_from([-1e15, -1e6, 1e6, 1e15]))
 def test_an_outlier_moving_further_out(kind, seed, size):

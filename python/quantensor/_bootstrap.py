@@ -1,6 +1,7 @@
 """The variability of a fit, from refits to resampled rows."""
 
 import warnings
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from quantensor import _core, _terms
 from quantensor._dispatch import progress_bar, spread
 from quantensor._docs import documented
 from quantensor._estimators.base import Attributes, Regressor
+from quantensor._estimators.smooth import SmoothInteractionRegressor as Smooth
 from quantensor._inference import optional_codes, unit_effects
 from quantensor._levels import pick_level
 from quantensor._pipelines import final_step, fit_through, named_final_step, unwrap
@@ -22,6 +24,7 @@ from quantensor._validate import Array, dense
 
 # The attributes of a refit that are kept.
 _KEPT = "coef_", "intercept_", "covariate_coef_", "shift_", "centred_coef_", "centre_"
+_KEPT_IF_SMOOTH = "variables_", "term_variables_", "term_values_", "term_sizes_"
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class Bootstrap(Spread):
     Parameters
     ----------
     estimate : ndarray
-        `coef_` of the fit to all the rows.
+        `coef_` of the fit to all the rows. For a smooth model it is the values of `terms_` end to
+        end, which the property `terms` takes apart.
     replicates : ndarray
         `coef_` of each resample, along the first axis.
     coverage : float
@@ -104,6 +108,17 @@ class Bootstrap(Spread):
     estimator: Any
     effects: Spread
 
+    @property
+    def terms(self) -> dict[str, Spread]:
+        """For a smooth model, how each of `terms_` varies at its knots."""
+        model, terms, start = named_final_step(self.estimator), {}, 0
+        if not isinstance(model, Smooth):
+            raise AttributeError("only the bootstrap of a smooth model has terms")
+        for (name, values), mass in zip(model.terms_.items(), model.term_masses_, strict=True):
+            replicates = self.replicates[..., start : (start := start + mass.size)]
+            terms[name] = Spread(values, replicates.reshape(-1, *values.shape), self.coverage)
+        return terms
+
     @documented
     def strongest_terms(
         self, count: int = 10, level: int | None = None, *, quantile: float | None = None
@@ -123,14 +138,19 @@ class Bootstrap(Spread):
         """
         model = named_final_step(self.estimator)
         position = pick_level(model.quantile_, level, quantile)
-        indices = _terms.strongest_entries(model, self.effects.estimate[position], count)
+        if isinstance(model, Smooth):
+            names = model.strongest_terms(count, position)["term"].tolist()
+            indices = np.array([*map([*model.terms_].index, names)], dtype=int)[:, None]
+        else:
+            indices = _terms.strongest_entries(model, self.effects.estimate[position], count)
+            names = _terms.entry_names(model, indices)
         at = position, *indices.T
         columns = {"effect": self.effects.estimate[at], "error": self.effects.standard_error[at]}
         for tail, bound in zip(
             _core.enclosing_levels(self.coverage), self.effects.interval, strict=True
         ):
             columns[f"{100 * tail:g}%"] = bound[at]
-        return Table({"term": _terms.entry_names(model, indices)} | columns)
+        return Table({"term": names} | columns)
 
 
 def _replicate(index: int, shared: tuple[Any, ...]) -> tuple[list[Attributes], list[str]]:
@@ -142,14 +162,19 @@ def _replicate(index: int, shared: tuple[Any, ...]) -> tuple[list[Attributes], l
     arrays = x, y, _core.resampled_weights(weights, groups, seed, index), z
     fits, unconverged = [], []
     for model in models:
-        [fit], notes = model._solve([model._parameters()], arrays, list)
-        fits.append({name: fit[name] for name in _KEPT if name in fit})
+        own, notes = model._solve([model._parameters()], arrays, list)
+        kept = *_KEPT, *_KEPT_IF_SMOOTH
+        fits += [{name: fit[name] for name in kept if name in fit} for fit in own]
         unconverged += [message for about_convergence, message in notes if about_convergence]
     return fits, unconverged
 
 
 def _coefficients(model: Regressor, position: int, fit: Attributes) -> dict[str, Any]:
     """A fit at one level, made comparable with the `model` whose choices it follows."""
+    if isinstance(model, Smooth):
+        values, sizes = model._aligned(position, fit)
+        linear = {"intercept": fit["intercept_"], "covariate_coef": fit["covariate_coef_"]}
+        return {"coef": values, "effects": sizes} | linear
     shift = model._at("shift_", position) if hasattr(model, "shift_") else 0.0
     coef = fit["coef_"]
     if "centre_" in fit:
@@ -160,6 +185,20 @@ def _coefficients(model: Regressor, position: int, fit: Attributes) -> dict[str,
         "covariate_coef": fit["covariate_coef_"],
         "effects": _terms.effects(model, position, coef),
     }
+
+
+def _plan(model: Regressor) -> tuple[list[Regressor], list[Attributes], ArrayLike]:
+    """The estimators to refit, the first fit at each level, and a unit coefficient's effect."""
+    positions = range(model.quantile_.size)
+    if isinstance(model, Smooth):
+        alone = copy(model).set_params(n_jobs=1, verbose=0)
+        return [alone], [model._attributes_at(k) for k in positions], 1
+    kept = [name for name in _KEPT if hasattr(model, name)]
+    return (
+        [model._settled(k) for k in positions],
+        [{name: model._at(name, k) for name in kept} for k in positions],
+        [unit_effects(model, k) for k in positions],
+    )
 
 
 @documented
@@ -180,7 +219,8 @@ def bootstrap(
     """Fits a copy of `estimator`, and refits it to rows that are drawn with replacement.
 
     Penalties, ranks, second stages, the calibration of the intercept and the earlier steps of a
-    pipeline stay as the first fit made them. A row keeps its weight whenever it is drawn.
+    pipeline stay as the first fit made them. A row keeps its weight whenever it is drawn. A smooth
+    model chooses its terms afresh each time, and one that it drops counts as zero.
 
     It measures how much the estimate varies, and not how far it is from the truth. A penalty or a
     low rank pulls every resample the same way, so intervals then miss large coefficients towards
@@ -221,15 +261,13 @@ def bootstrap(
     model, X = unwrap(whole, X)
     x, y, weights, z = model._arrays(X, y, sample_weight, covariates)
     positions = range(model.quantile_.size)
+    refitted, first, coef_scales = _plan(model)
     shared = (
-        [model._settled(position) for position in positions],
+        refitted,
         (x, y, np.ones(len(y)) if weights is None else weights, z),
         optional_codes(groups, y),
         int(np.random.default_rng(random_state).integers(2**63)),
     )
-    first = [
-        {name: model._at(name, k) for name in _KEPT if hasattr(model, name)} for k in positions
-    ]
     found, unconverged = [[_coefficients(model, k, first[k]) for k in positions]], []
     with progress_bar(verbose, "bootstrap", n_resamples) as progress:
         for fits, notes in spread(_replicate, list(range(n_resamples)), shared, n_jobs):
@@ -251,7 +289,7 @@ def bootstrap(
         return np.asarray(values[0]), values[1:], coverage
 
     return Bootstrap(
-        *part("coef", [unit_effects(model, k) for k in positions]),
+        *part("coef", coef_scales),
         intercept=Spread(*part("intercept", 1)),
         covariate_coef=Spread(
             *part("covariate_coef", 1 if z is None else np.ptp(dense(z), axis=0))

@@ -14,7 +14,7 @@ from quantensor._dispatch import interruptibly
 from quantensor._docs import documented
 from quantensor._estimators.base import Attributes, Loss, Regressor
 from quantensor._hints import hinting
-from quantensor._inference import level_names, run_here
+from quantensor._inference import run_here
 from quantensor._levels import pick_level
 from quantensor._splits import DEFAULT_FOLDS
 from quantensor._table import Table
@@ -32,8 +32,8 @@ class SmoothInteractionRegressor(Regressor):
 
     Each level is the intercept, plus its curves and surfaces, plus a linear part in the covariates.
     Terms are linear between up to 32 knots, and constant beyond the range of the data. The data
-    choose which terms there are, and how smooth each is. The levels share a centre and a spread, and
-    each departs from those where held-out rows bear it out.
+    choose which terms there are, and how smooth each is. The levels share a centre and a spread,
+    and each departs from those where held-out rows bear it out.
 
     Parameters
     ----------
@@ -236,7 +236,7 @@ class SmoothInteractionRegressor(Regressor):
         orders = np.array([len(term) for term in self.term_variables_], dtype=int)
         return Table(
             {
-                "level": level_names(self),
+                "level": _terms.level_names(self),
                 "curves": used[:, orders == 1].sum(axis=1),
                 "surfaces": used[:, orders == 2].sum(axis=1),
                 "cv_loss": np.atleast_2d(self.cv_loss_).mean(axis=1),
@@ -273,6 +273,11 @@ class SmoothInteractionRegressor(Regressor):
         sizes = np.array([*map(np.ptp, fit["term_values_"])]) if raw else fit["term_sizes_"]
         strongest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][:count]
         return Table({"term": [names[k] for k in strongest], "effect": sizes[strongest]})
+
+    def _aligned(self, position: int, refit: Attributes) -> list[Array]:
+        """Another fit's values at this one's knots, end to end, and its sizes of these terms."""
+        own = self._tables(self._attributes_at(position))
+        return _core.align_smooth(own, self._tables(refit), refit["term_sizes_"])
 
     def _test_terms(self, arrays: Arrays, groups: list[int] | None) -> tuple[list[str], Any]:
         parameters = self._parameters() | self._objective()
