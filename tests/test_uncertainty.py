@@ -1,10 +1,14 @@
 """Conformal intervals, the bootstrap and sandwich standard errors."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import quantensor as qt
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+from sklearn.linear_model import QuantileRegressor, Ridge
+from sklearn.metrics import d2_pinball_score
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -75,6 +79,76 @@ def test_a_pipeline_a_group_splitter_and_too_few_rows(rng):
         qt.ConformalInterval(Linear(), coverage=0.99).fit(x, y)
 
 
+def test_weights_are_relative_and_set_the_population_that_is_covered(rng):
+    x, wide = rng.standard_normal((4000, 1)), rng.random(4000) < 0.5
+    y, weights = np.where(wide, 5, 1) * rng.standard_normal(4000), np.where(wide, 9.0, 1.0)
+    bounds, scaled = (
+        qt.ConformalInterval(Linear(), cv=3).fit(x, y, weights * scale).predict(x)
+        for scale in (1000, 1 / np.pi)
+    )
+    assert_allclose(bounds, scaled)
+    covered = (bounds[:, 0] <= y) & (y <= bounds[:, 1])
+    assert np.average(covered, weights=weights) == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_number_of_folds_keeps_groups_whole_and_passes_them_on(rng):
+    seen, groups = [], rng.permutation(120) // 6
+
+    class Recording(Linear):
+        def fit(self, X, y, groups=None):
+            seen.append(np.bincount(groups))
+            return super().fit(X, y)
+
+    qt.ConformalInterval(Recording(), cv=4).fit(*noisy_line(rng, 120), groups=groups)
+    assert [set(counts) for counts in seen] == [{0, 6}] * 4
+
+
+def test_each_stratum_is_covered_by_itself(rng):
+    x, strata = rng.standard_normal((8000, 1)), rng.choice(["calm", "wild"], 8000)
+    y = np.where(strata == "wild", 6, 1) * rng.standard_normal(8000)
+    interval = qt.ConformalInterval(Linear(), cv=0.7).fit(x[:3000], y[:3000], strata=strata[:3000])
+    lower, upper = interval.predict(x, strata=strata).T
+    covered = pd.Series((lower <= y) & (y <= upper))[3000:]
+    assert_allclose(covered.groupby(strata[3000:]).mean(), 0.9, atol=0.025)
+    with pytest.raises(ValueError, match="stratum 'new'"):
+        interval.predict(x[:1], strata=["new"])
+    with pytest.raises(ValueError, match="both fit and predict"):
+        interval.predict(x)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (QuantileRegressor(alpha=0), "quantile"),
+        (HistGradientBoostingRegressor(loss="quantile", max_iter=5), "quantile"),
+        (GradientBoostingRegressor(loss="quantile", n_estimators=5), "alpha"),
+    ],
+)
+def test_another_librarys_model_is_fitted_at_each_end(rng, model, name):
+    x, y = noisy_line(rng, 200)
+    interval = qt.ConformalInterval(make_pipeline(StandardScaler(), model), 0.8).fit(
+        x, y, y * 0 + 2
+    )
+    assert [getattr(end[-1], name) for end in interval.estimators_[0]] == [0.1, 0.9]
+    lower, upper = interval.predict(x).T
+    expected = d2_pinball_score(y, lower, alpha=0.1) + d2_pinball_score(y, upper, alpha=0.9)
+    assert interval.score(x, y) == pytest.approx(expected / 2, abs=0.01)
+
+
+def test_a_model_of_the_mean_keeps_its_penalty_and_gets_one_width(rng):
+    x, y = noisy_line(rng, 200)
+    interval = qt.ConformalInterval(Ridge(alpha=3)).fit(x, y)
+    assert interval.estimators_[0].alpha == 3
+    assert np.ptp(np.diff(interval.predict(x))) < 1e-12
+
+
+def test_a_category_may_be_missing_from_a_split(rng):
+    x, y = noisy_line(rng, 100)
+    frame = pd.DataFrame({"x": x[:, 0], "site": ["a", "b"] * 49 + ["rare"] * 2})
+    interval = qt.ConformalInterval(Linear(), ordered=True).fit(frame, y)
+    assert_allclose(interval.predict(frame[-2:]), interval.predict(frame[-2:].assign(site="a")))
+
+
 @pytest.mark.parametrize("level", [0.25, 0.5])
 def test_standard_errors_match_the_asymptotic_formula(rng, level):
     n = 20_000
@@ -137,3 +211,39 @@ def test_the_bootstrap_is_repeatable_and_resamples_groups_whole(rng):
         == 3
     )
     assert np.mean(grouped.standard_error / rows.standard_error) == pytest.approx(3, rel=0.35)
+
+
+def test_the_bootstrap_summarises_its_replicates_whatever_the_weights_scale(rng):
+    (x, y), weights = noisy_line(rng, 100), rng.integers(1, 4, 100)
+    result, scaled = (
+        qt.bootstrap(Linear(), x, y, w, n_resamples=30, coverage=0.8)
+        for w in (weights, weights / 7)
+    )
+    assert_allclose(result.replicates, scaled.replicates)
+    assert_allclose(result.interval, np.quantile(result.replicates, [0.1, 0.9], axis=0))
+    assert_allclose(result.intercept.standard_error, result.intercept.replicates.std(ddof=1))
+
+
+def test_rounding_is_no_variation(rng):
+    x, y = np.eye(3)[rng.integers(0, 3, 600)][:, 1:], 0.1 * (rng.random(600) < 0.8) + 0.7
+    result = qt.bootstrap(Linear(), 0.3 * x, y + 0.1 * x[:, 0], n_resamples=30)
+    assert_array_equal(result.standard_error, 0)
+    assert_array_equal(result.selection_frequency, [1, 0])
+
+
+def test_replicates_keep_the_calibration_of_the_intercept(rng):
+    x, y = rng.standard_normal((100, 40)), rng.standard_normal(100)
+    result = qt.bootstrap(qt.LinearQuantileRegressorCV(quantile=0.9), x, y, n_resamples=30)
+    assert result.intercept.replicates.mean() == pytest.approx(result.intercept.estimate, abs=0.2)
+
+
+def test_the_bootstraps_table_is_the_models_own_with_errors(rng):
+    frame = pd.DataFrame(rng.normal(1e4, [1, 100], (300, 2)), columns=["u", "v"])
+    y = (frame.u - 1e4) * (frame.v - 1e4) / 100 + rng.standard_normal(300)
+    model = make_pipeline("passthrough", qt.QuadraticRegressor(quantile=[0.3, 0.5]))
+    result = qt.bootstrap(model, frame, y, n_resamples=20)
+    table, own = (each.strongest_terms(quantile=0.5) for each in (result, result.estimator[-1]))
+    assert list(table["term"]) == list(own["term"])
+    assert_allclose(table["effect"], own["effect"])
+    assert table["term"][0] == "u*v"
+    assert table["2.5%"][0] < 1 < table["97.5%"][0] < 1.3
