@@ -78,6 +78,13 @@ def test_a_table_ignores_order_units_and_the_scale_of_the_weights(rng):
         assert_allclose(1e3 * moved[end][1:], table[end][1:], atol=1e-4)
 
 
+def test_a_huge_effect_does_not_blur_the_test_of_a_small_one(fanning):
+    X, y = fanning
+    plain, steep = table_of(X, y), table_of(X, y + 1e7 * X[:, 1])
+    for title in "p", *ENDS:
+        assert steep[title][1] == pytest.approx(plain[title][1], rel=1e-5)
+
+
 @pytest.mark.parametrize("case", ["counts", "rare", "groups"])
 def test_true_nulls_are_seldom_rejected_where_the_sandwich_fails(rng, case):
     """The sandwich rejects about a third of these."""

@@ -3,15 +3,19 @@
 use ndarray::{Array1, Array2, ArrayView2, Zip, s};
 
 use super::regression::Regression;
+use super::sample::ZERO;
 use super::score_test::{ScoreTest, Scored};
 use super::tails::normal_deviate;
-use crate::linalg::{self, multiply, product, vector::max_abs, vector::norm};
+use crate::linalg::{
+    self, multiply, product,
+    vector::{max_abs, norm, weighted_quantile},
+};
 use crate::objective::basis::Basis;
 use crate::runtime::error::Result;
 
 /// One minus the coverage of every interval.
 pub const ALPHA: f64 = 0.05;
-/// How far a tested value is moved towards the estimate, in spreads of the response. With ties the
+/// How far a tested value is moved towards the estimate, in spreads of the residuals. With ties the
 /// scores are not unique at the value itself, and this picks those least against it.
 const NUDGE: f64 = 1e-6;
 /// An end that lies at no kink is found to this share of its distance from the estimate.
@@ -26,6 +30,17 @@ pub fn affords_refits(terms: usize, rows: usize, unknowns: usize) -> bool {
     terms as f64 * rows as f64 * (unknowns as f64).powi(2) <= AFFORDABLE
 }
 
+/// An estimate with its 95% interval, and the p-value that it is zero.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Effect {
+    /// The unpenalised estimate.
+    pub estimate: f64,
+    /// An end is infinite if the data rule out no value on that side.
+    pub interval: [f64; 2],
+    /// Two-sided.
+    pub p: f64,
+}
+
 /// Linear functions of a regression's coefficients, whose values are in question.
 pub struct Hypothesis<'a> {
     regression: &'a Regression<'a>,
@@ -35,6 +50,8 @@ pub struct Hypothesis<'a> {
     /// What is refitted at each tested value. Without it the other coefficients follow `directions`,
     /// which is right to first order and needs no solver.
     nuisance: Option<Basis>,
+    /// The least change in the fitted values that is told apart from none.
+    nudge: f64,
 }
 
 /// A tested value on one side of the estimate.
@@ -51,8 +68,17 @@ impl<'a> Hypothesis<'a> {
     /// The first-order version, unless ties leave the loss no curvature to rest it on.
     pub fn new(regression: &'a Regression<'a>, functionals: ArrayView2<f64>) -> Result<Self> {
         let directions = regression.directions(functionals)?;
-        let new =
-            Self { regression, functionals: functionals.to_owned(), directions, nuisance: None };
+        let Regression { sample, fit, .. } = regression;
+        let weights = fit.residuals.mapv(|residual| f64::from(residual != 0.0)) * &sample.weights;
+        let spread = weighted_quantile(&fit.residuals.abs(), &weights, 0.5);
+        let nudge = (NUDGE * spread).max(ZERO * sample.spread);
+        let new = Self {
+            regression,
+            functionals: functionals.to_owned(),
+            directions,
+            nuisance: None,
+            nudge,
+        };
         if regression.is_tied() { new.refitting() } else { Ok(new) }
     }
 
@@ -90,10 +116,10 @@ impl<'a> Hypothesis<'a> {
     pub fn p_value(&self, estimates: &Array1<f64>) -> Result<f64> {
         let &Regression { sample, loss, .. } = self.regression;
         let effect = sample.norm(product(self.directions.t(), estimates).view());
-        if effect <= NUDGE * sample.spread {
+        if effect <= self.nudge {
             return Ok(1.0);
         }
-        let scores = self.scores(&(estimates * (NUDGE * sample.spread / effect - 1.0)))?;
+        let scores = self.scores(&(estimates * (self.nudge / effect - 1.0)))?;
         if estimates.len() == 1 {
             return Ok(self.test().single(self.directions.row(0), &scores, loss).p);
         }
@@ -101,10 +127,15 @@ impl<'a> Hypothesis<'a> {
         self.test().joint(&[scored], &Array2::eye(estimates.len()))
     }
 
-    /// The values of a single functional that the test does not reject. An end is infinite if no
-    /// value on that side is rejected, as when too few rows lie beyond the quantile.
-    pub fn interval(&self, estimate: f64) -> Result<[f64; 2]> {
-        Ok([estimate - self.reach(-1.0)?, estimate + self.reach(1.0)?])
+    /// The values of a single functional that the test does not reject, given its [`Self::p_value`].
+    pub fn effect(&self, estimate: f64, p: f64) -> Result<Effect> {
+        let side = estimate.signum();
+        let (inwards, outwards) = (self.reach(-side)?, self.reach(side)?);
+        // An end is found only so precisely, and must not fall on the wrong side of zero.
+        let inwards =
+            if p < ALPHA { inwards.min(estimate.abs()) } else { inwards.max(estimate.abs()) };
+        let ends = [estimate - side * inwards, estimate + side * outwards];
+        Ok(Effect { estimate, interval: [ends[0].min(ends[1]), ends[0].max(ends[1])], p })
     }
 
     fn trial(&self, side: f64, distance: f64) -> Result<Trial> {
@@ -117,7 +148,7 @@ impl<'a> Hypothesis<'a> {
     fn reach(&self, side: f64) -> Result<f64> {
         let &Regression { sample, loss, fit, .. } = self.regression;
         let (critical, length) = (normal_deviate(ALPHA), sample.norm(self.directions.row(0)));
-        let shortest = NUDGE * sample.spread / length;
+        let shortest = self.nudge / length;
         let influence = self.regression.influences(self.functionals.view()) * &sample.weights;
         let error = norm(&influence) * sample.norm(fit.scores.view());
 

@@ -90,7 +90,8 @@ impl Linear<'_> {
 
         let each = |j: usize| test(self.functional(j), estimates.slice(s![.., j..=j]), refit);
         // The slopes are equal when their coordinates in the basis are, which are better conditioned.
-        let slopes = Array2::from_shape_fn([count - 1; 2], |(j, k)| self.functionals[[j + 1, k + 1]]);
+        let slopes =
+            Array2::from_shape_fn([count - 1; 2], |(j, k)| self.functionals[[j + 1, k + 1]]);
         let coordinates = linalg::inverse(slopes)
             .map(|inverse| multiply(&estimates.slice(s![.., 1..]), &inverse.t()))
             .ok_or(Error::Numerical("a singular basis".into()))?;

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, ArrayView2, Axis, Zip, concatenate, s};
 
 use super::density;
-use super::hypothesis::{ALPHA, Hypothesis, affords_refits};
+use super::hypothesis::{ALPHA, Effect, Hypothesis, affords_refits};
 use super::regression::{Columns, Regression};
 use super::sample::{Fit, Sample, ZERO, covariate_columns, entry_columns, stacked, zeroed};
 use super::tails::normal_deviate;
@@ -18,17 +18,6 @@ use crate::runtime::error::{Result, ensure};
 const ROUNDING: f64 = 1e-14;
 /// A model is the fit to some data if the optimum is below it by less than this many tolerances.
 const SLACK: f64 = 100.0;
-
-/// An estimate with its 95% interval, and the p-value that it is zero.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Effect {
-    /// The unpenalised estimate.
-    pub estimate: f64,
-    /// An end is infinite if the data rule out no value on that side.
-    pub interval: [f64; 2],
-    /// Two-sided.
-    pub p: f64,
-}
 
 /// The data of a linear model. Its coefficients are the intercept if there is one, the slopes, and
 /// then those of the covariates.
@@ -193,11 +182,11 @@ impl<'a> Linear<'a> {
             if affords_refits(count, sample.len(), count) {
                 hypothesis = hypothesis.refitting()?;
             }
-            let (estimate, interval) = (estimates[j], hypothesis.interval(estimates[j])?);
-            let p = hypothesis.p_value(&Array1::from_elem(1, estimate))?;
-            let implied = (interval[1] - interval[0]) / (2.0 * normal_deviate(ALPHA));
+            let p = hypothesis.p_value(&Array1::from_elem(1, estimates[j]))?;
+            let effect = hypothesis.effect(estimates[j], p)?;
+            let implied = (effect.interval[1] - effect.interval[0]) / (2.0 * normal_deviate(ALPHA));
             let error = sandwich.as_ref().map_or(implied, |covariance| covariance[[j, j]].sqrt());
-            Ok((Effect { estimate, interval, p }, error))
+            Ok((effect, error))
         })
     }
 }

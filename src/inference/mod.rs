@@ -21,6 +21,7 @@ mod terms;
 pub use association::{Association, AssociationOptions, NetworkTest, association_test};
 pub use bootstrap::{Spread, resampled_weights, without_rounding};
 pub use conformal::{Calibration, conformity_scores, enclosing_levels, held_out_counts};
+pub use hypothesis::Effect;
 pub use levels::{Comparison, LevelTests};
-pub use linear::{Effect, Linear, sandwich_errors};
+pub use linear::{Linear, sandwich_errors};
 pub use terms::{TermTest, Terms, term_tests};

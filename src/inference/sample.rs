@@ -16,7 +16,7 @@ use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
 use crate::solver::Solver;
 
-/// A residual this small, in spreads of the response, is zero but for rounding.
+/// A residual this small, in spreads of the values that were fitted, is zero but for rounding.
 pub const ZERO: f64 = 1e-10;
 /// Scores are orthogonal to a basis if they miss by less than this share of one row's score.
 const IMBALANCE: f64 = 1e-7;
@@ -85,10 +85,11 @@ impl<'a> Sample<'a> {
             let scores = y.mapv(|residual| loss.subgradient(residual));
             return Ok(Fit { coordinates: Array1::zeros(0), residuals: y, scores });
         }
+        let response = Response::new(y, self.weights.clone());
         let problem = Problem {
             design: &Design::Dense(Array2::zeros((self.len(), 0))),
             basis,
-            response: &Response { y, weights: self.weights.clone(), spread: self.spread },
+            response: &response,
             loss,
             penalty: &Penalty::lasso(Array1::zeros(0)),
         };
@@ -97,7 +98,7 @@ impl<'a> Sample<'a> {
         let solution = Solver::default().solve(problem, None, stop)?;
         let mut fit = Fit {
             coordinates: solution.primal.unpenalised,
-            residuals: zeroed(solution.primal.residuals, ZERO * self.spread),
+            residuals: zeroed(solution.primal.residuals, ZERO * response.spread),
             scores: solution.dual.slopes,
         };
         // With ties the solver's scores are one arbitrary choice among many.

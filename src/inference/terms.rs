@@ -7,8 +7,7 @@ use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 use super::controls::{ROWS_PER_UNKNOWN, Selector};
 use super::density;
-use super::hypothesis::{ALPHA, Hypothesis, affords_refits};
-use super::linear::Effect;
+use super::hypothesis::{ALPHA, Effect, Hypothesis, affords_refits};
 use super::regression::{Columns, Regression};
 use super::sample::{Sample, covariate_columns, entry_columns, stacked};
 use super::tails::q_values;
@@ -261,11 +260,7 @@ impl Task<'_> {
             p = hypothesis.p_value(&estimates)?;
         }
         if !is_curve {
-            return Ok(Effect {
-                estimate: estimates[0],
-                interval: hypothesis.interval(estimates[0])?,
-                p,
-            });
+            return hypothesis.effect(estimates[0], p);
         }
         // The coefficients' confidence ellipsoid lies within this distance of them.
         let variances = linalg::eigenvalues(regression.covariance(functionals.view()))?;
