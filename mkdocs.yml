@@ -11,6 +11,8 @@ nav:
       - tutorials/forecasting.md
       - tutorials/interactions.md
   - uncertainty.md
+  - data-frames.md
+  - figures.md
   - ecosystem.md
   - languages.md
   - convex-methods.md
@@ -32,7 +34,9 @@ plugins:
         python:
           paths: [python]
           options:
-            docstring_style: null
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            extensions: [scripts/expand_docstrings.py]
             inherited_members: true
             show_root_heading: true
             show_source: false
