@@ -13,6 +13,8 @@ use crate::runtime::error::{Result, ensure};
 /// Fitted quantiles can cross, so a spacing counts as at least this share of the median one. Lower
 /// follows a wider range of spreads, and lets a few crossed rows weigh more.
 const LEAST_SPACING: f64 = 0.1;
+/// Wild responses can give wild spacings, whose rows would drop out and leave the curvature singular.
+const MOST_SPACING: f64 = 1e3;
 
 /// How far to go on each side of `level`, by Hall and Sheather's rule.
 fn half_width(level: f64, size: f64) -> f64 {
@@ -68,5 +70,5 @@ pub fn by_spacing(
     // that are noise, and would give their rows all the weight.
     let noise = (basis.len() as f64 * (1.0 - 2.0 * half) / (2.0 * half * sample.size)).sqrt();
     let least = noise.clamp(LEAST_SPACING, 1.0) * typical;
-    Ok(spacings.mapv(|spacing| 2.0 * half / spacing.max(least)))
+    Ok(spacings.mapv(|spacing| 2.0 * half / spacing.clamp(least, MOST_SPACING * typical)))
 }

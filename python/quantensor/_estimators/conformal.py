@@ -33,16 +33,16 @@ def _take(values: Any, rows: list[int]) -> Any:
 
 def _level_parameters(estimator: Any) -> dict[str, Any]:
     """The parameters, however nested, that hold a quantile level, each with its owner."""
-    parameters, found = estimator.get_params(), {}
-    for name in parameters:
-        path, _, own = name.rpartition("__")
-        owner = parameters[path] if path else estimator
-        losses = [getattr(owner, word) for word in ("loss", "objective") if hasattr(owner, word)]
-        is_quantile = any("quantile" in str(loss) for loss in losses)
-        # Gradient boosting calls its level `alpha`, in scikit-learn and in LightGBM.
-        level_name = "quantile" if hasattr(owner, "quantile") else "alpha"
-        if own == level_name and (is_quantile or (own == "quantile" and not losses)):
-            found[name] = owner
+    nested = {f"{path}__": value for path, value in estimator.get_params().items()}
+    found = {}
+    for prefix, owner in ({"": estimator} | nested).items():
+        if isinstance(owner, type) or not hasattr(owner, "get_params"):
+            continue
+        own = owner.get_params(deep=False)
+        loss = own.get("loss", own.get("objective", "quantile" if "quantile" in own else None))
+        if loss == "quantile":
+            # Gradient boosting calls its level `alpha`, in scikit-learn and in LightGBM.
+            found[prefix + ("quantile" if "quantile" in own else "alpha")] = owner
     return found
 
 

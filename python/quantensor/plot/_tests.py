@@ -16,11 +16,15 @@ from quantensor.plot._axes import LITERAL, effect_label, given_axes, name_ticks,
 from quantensor.plot._maps import Map, draw_maps
 
 _MOST_PANELS = 36
+# An end beyond this many times the median one would squeeze the other intervals into dots.
+_WIDEST = 6
 
 
-def _clipped(ends: Any, ax: Any, axis: str, estimates: Any) -> Any:
-    """Fixes the axis to what is finite, and runs infinite `ends` to its edges."""
-    finite = np.r_[0, estimates, ends[np.isfinite(ends)]]
+def _clipped(ends: Any, ax: Any, axis: str, required: Any) -> Any:
+    """Fixes the axis to the `required` values and the usual `ends`. Others run to its edges."""
+    sizes = abs(ends[np.isfinite(ends)])
+    usual = abs(ends) <= _WIDEST * (np.median(sizes) if sizes.size else 0)
+    finite = np.r_[0, required, ends[usual]]
     margin = 0.08 * np.ptp(finite) or 1.0
     limits = finite.min() - margin, finite.max() + margin
     ax.set(**{f"{axis}lim": limits})
@@ -41,7 +45,7 @@ def quantile_process(
 ) -> Any:
     """Each slope of a linear model against the level, with its 95% interval at each level.
 
-    A band that reaches the edge of its panel is infinite there. To test whether a slope changes,
+    A band that reaches the edge of its panel goes on beyond it. To test whether a slope changes,
     use `compare_levels`: neighbouring levels err together, so bands that overlap do not settle it.
 
     Parameters
@@ -181,8 +185,9 @@ def term_intervals(
     rows = own[np.argsort(table["p"][own], kind="stable")[:most]]
     ax = new_axes(1, 4.2, 1 + 0.2 * max(len(rows), 5))[0] if ax is None else ax
     estimates, heights = table["estimate"][rows], np.arange(len(rows))
-    ends = _clipped(np.array([table["2.5%"][rows], table["97.5%"][rows]]), ax, "x", estimates)
-    colours = np.where(table["q"][rows] <= rate, "#b2182b", "#aaaaaa").tolist()
+    ends, passed = np.array([table["2.5%"][rows], table["97.5%"][rows]]), table["q"][rows] <= rate
+    ends = _clipped(ends, ax, "x", estimates[passed])
+    colours = np.where(passed, "#b2182b", "#aaaaaa").tolist()
     ax.axvline(0, color="grey", linewidth=0.8)
     ax.hlines(heights, *ends, colors=colours)
     ax.scatter(estimates, heights, c=colours, s=16, zorder=3)
