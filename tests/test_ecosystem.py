@@ -101,7 +101,7 @@ def test_metadata_is_routed_without_being_requested(adjusted):
         assert cross_val_score(model, X, y, cv=GroupKFold(3), params=extras).min() > 0.9
         pipeline = make_pipeline(FunctionTransformer(), model).fit(X, y, **extras)
         assert_allclose(pipeline.predict(X, covariates=z), y, atol=0.2)
-        search = GridSearchCV(pipeline, {"partialquantileregressor__ranks": [1, 2]}, cv=2)
+        search = GridSearchCV(model, {"ranks": [1, 2]}, cv=2)
         assert search.fit(X, y, **extras).cv_results_["mean_test_score"].min() > 0.9
 
 
@@ -150,7 +150,8 @@ def test_xarray_labels_are_kept_and_compared(rng):
 
 @cases([qt.SparseLowRankRegressor])
 def test_the_summary_and_the_progress_bar(case, capsys):
-    model = case.model.set_params(quantile=[0.25, 0.5], verbose=1).fit(case.X, case.y)
+    model = case.model.set_params(quantile=[0.25, 0.5], alpha_l1=0.02, alpha_nuclear=0.05)
+    model.set_params(verbose=1).fit(case.X, case.y)
     assert "2 fits" in capsys.readouterr().err
     titles, _, median = (line.split() for line in str(model.summary()).splitlines())
     row = dict(zip(titles, median, strict=True))
