@@ -50,7 +50,7 @@ pub fn factorise(mut gram: Array2<f64>, penalties: &Array1<f64>) -> Result<Chole
 }
 
 impl Normal {
-    fn factorise(&self, expansion: &Expansion) -> Result<Cholesky> {
+    pub fn factorise(&self, expansion: &Expansion) -> Result<Cholesky> {
         factorise(self.gram.clone(), &penalties(expansion, &self.gram, self.noise))
     }
 

@@ -4,9 +4,12 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis, s};
 
-use super::grid::Grid;
+use super::grid::{Grid, Runs};
 use super::prior::Prior;
-use crate::linalg::{self, vector::flat};
+use crate::linalg::{
+    self,
+    vector::{dot, flat},
+};
 use crate::model::smooth::Pair;
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
@@ -164,20 +167,28 @@ impl<'a> Expansion<'a> {
         self.terms = resolved.collect();
     }
 
-    /// The design times `coef`.
-    pub fn forward(&self, coef: &Array1<f64>) -> Array1<f64> {
+    /// The design times `coef`. Only the values at these rows have meaning.
+    pub fn forward(&self, coef: &Array1<f64>, runs: &Runs) -> Array1<f64> {
         let mut values = linalg::product(self.free.t(), &coef.slice(s![..self.free.nrows()]));
         for (term, block) in self.blocks() {
-            self.grid.gather(term.pair, &term.table(self.grid, &flat(coef)[block]), &mut values);
+            self.grid.gather(
+                term.pair,
+                &term.table(self.grid, &flat(coef)[block]),
+                runs,
+                &mut values,
+            );
         }
         values
     }
 
-    /// The design's transpose times `values`.
-    pub fn adjoint(&self, values: &ArrayRef1<f64>) -> Array1<f64> {
-        let mut sums = linalg::product(self.free.view(), values).to_vec();
+    /// The design's transpose times `values`, over these rows.
+    pub fn adjoint(&self, values: &ArrayRef1<f64>, runs: &Runs) -> Array1<f64> {
+        let over = |column: &[f64]| {
+            runs.iter().map(|run| dot(&column[run.clone()], &flat(values)[run.clone()])).sum()
+        };
+        let mut sums: Vec<f64> = self.free.outer_iter().map(|column| over(flat(&column))).collect();
         for term in &self.terms {
-            sums.extend(term.project(self.grid, &self.grid.scatter(term.pair, values)));
+            sums.extend(term.project(self.grid, &self.grid.scatter(term.pair, values, runs)));
         }
         sums.into()
     }

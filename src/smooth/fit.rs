@@ -174,8 +174,9 @@ impl Job for SmoothJob {
         })?;
 
         let pairs = used_pairs(fits.iter().map(|fit| &fit.0));
-        let masses =
-            Vec::from_iter(pairs.iter().map(|&pair| grid.scatter(pair, &response.weights)));
+        let masses = Vec::from_iter(
+            pairs.iter().map(|&pair| grid.scatter(pair, &response.weights, &grid.all())),
+        );
         let finish = |((sum, shift, fold_losses), loss): ((Sum, f64, Array1<f64>), Loss)| {
             let (mut intercept, covariate_coef) =
                 origin.coefficients(&basis, &(&sum.unpenalised * unit), -shift);
@@ -187,7 +188,7 @@ impl Job for SmoothJob {
                     .map_or_else(|| Array2::zeros(mass.dim()), |table| table * unit);
                 let (mean, mut at_rows) = ((&table * mass).sum(), Array1::zeros(data.len()));
                 let values = table - mean;
-                grid.gather(pair, &values, &mut at_rows);
+                grid.gather(pair, &values, &grid.all(), &mut at_rows);
                 intercept += mean;
                 sizes.push(at_rows.pow2().dot(&response.weights).sqrt());
                 effects.push(Effect { pair, values });

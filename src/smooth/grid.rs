@@ -1,6 +1,8 @@
 //! The training rows on the grid of knots. Passes over them cost the same however many basis
 //! functions a term has, since a row touches only the two or four knots around it.
 
+use std::ops::Range;
+
 use ndarray::{Array1, Array2, ArrayRef1, ArrayRef2};
 
 use super::axis::{Axis, Basis};
@@ -10,13 +12,14 @@ use crate::model::smooth::{Pair, Variable, add_interpolated, hats};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
 
+/// Some of the rows, as runs of consecutive ones.
+pub type Runs = [Range<usize>];
+
 pub struct Grid {
     /// One for each variable that varies.
     pub axes: Vec<Axis>,
     constant: Basis,
-    /// For each row, the sum over variables of one over the mass at its knot: a cheap stand-in for
-    /// its leverage.
-    pub rarity: Array1<f64>,
+    pub rows: usize,
 }
 
 impl Grid {
@@ -43,20 +46,13 @@ impl Grid {
             }
         };
         let axes = control.map(variables.into_iter().zip(columns).collect(), axis)?;
-        let axes: Vec<Axis> = axes.into_iter().flatten().collect();
-        let mut rarity = Array1::ones(data.len());
-        for axis in &axes {
-            let inverse = axis.mass.mapv(|mass| mass.max(1e-12).recip());
-            rarity
-                .iter_mut()
-                .zip(&axis.nearest)
-                .for_each(|(sum, &knot)| *sum += inverse[usize::from(knot)]);
-        }
-        Ok(Self { axes, constant: Basis::constant(), rarity })
+        let axes = axes.into_iter().flatten().collect();
+        Ok(Self { axes, constant: Basis::constant(), rows: data.len() })
     }
 
-    pub fn rows(&self) -> usize {
-        self.rarity.len()
+    /// Every row, as one run.
+    pub fn all(&self) -> [Range<usize>; 1] {
+        std::array::from_fn(|_| 0..self.rows)
     }
 
     pub fn curves(&self) -> Vec<Pair> {
@@ -72,37 +68,68 @@ impl Grid {
         self.bases(pair).map(|basis| basis.functions.ncols())
     }
 
-    /// Adds to `totals` each row's value in a term's table.
-    pub fn gather(&self, (first, second): Pair, table: &ArrayRef2<f64>, totals: &mut Array1<f64>) {
-        let positions = |axis: usize| self.axes[axis].positions.as_slice();
-        add_interpolated(table, positions(first), second.map(positions), flat_mut(totals));
+    /// Adds to `totals` the value of a term's table at each of these rows.
+    pub fn gather(
+        &self,
+        (first, second): Pair,
+        table: &ArrayRef2<f64>,
+        runs: &Runs,
+        totals: &mut Array1<f64>,
+    ) {
+        for run in runs {
+            let positions = |axis: usize| &self.axes[axis].positions[run.clone()];
+            add_interpolated(
+                table,
+                positions(first),
+                second.map(positions),
+                &mut flat_mut(totals)[run.clone()],
+            );
+        }
     }
 
     /// The adjoint of [`Self::gather`]: shares out each row's value among the knots around it.
-    pub fn scatter(&self, pair: Pair, values: &ArrayRef1<f64>) -> Array2<f64> {
+    pub fn scatter(&self, pair: Pair, values: &ArrayRef1<f64>, runs: &Runs) -> Array2<f64> {
         let [height, width] = self.shape(pair);
         let mut table = Array2::zeros((height, width));
-        let (cells, rows) =
-            (flat_mut(&mut table), self.axes[pair.0].positions.iter().zip(flat(values)));
+        let cells = flat_mut(&mut table);
         let mut split = |cell: usize, share: f64, value: f64| {
             let ends = &mut cells[cell..cell + 2];
             ends[0] += value - share * value;
             ends[1] += share * value;
         };
-        match pair.1 {
-            None => rows.for_each(|(&position, &value)| {
-                let (knot, share) = hats(position, height);
-                split(knot, share, value);
-            }),
-            Some(second) => {
-                rows.zip(&self.axes[second].positions).for_each(|((&down, &value), &across)| {
-                    let ((i, lower), (j, share)) = (hats(down, height), hats(across, width));
-                    split(i * width + j, share, value - lower * value);
-                    split((i + 1) * width + j, share, lower * value);
-                })
+        for run in runs {
+            let positions = |axis: usize| &self.axes[axis].positions[run.clone()];
+            let rows = positions(pair.0).iter().zip(&flat(values)[run.clone()]);
+            let Some(second) = pair.1 else {
+                for (&position, &value) in rows {
+                    let (knot, share) = hats(position, height);
+                    split(knot, share, value);
+                }
+                continue;
+            };
+            for ((&down, &value), &across) in rows.zip(positions(second)) {
+                let ((i, lower), (j, share)) = (hats(down, height), hats(across, width));
+                split(i * width + j, share, value - lower * value);
+                split((i + 1) * width + j, share, lower * value);
             }
         }
         table
+    }
+
+    /// Gives `work` each row's item, after the position of its nearest cell in the term's table.
+    pub fn for_each_cell<T>(
+        &self,
+        pair: Pair,
+        items: impl IntoIterator<Item = T>,
+        mut work: impl FnMut(usize, T),
+    ) {
+        let (width, rows) = (self.shape(pair)[1], self.axes[pair.0].nearest.iter().zip(items));
+        match pair.1 {
+            None => rows.for_each(|(&i, item)| work(i.into(), item)),
+            Some(second) => rows.zip(&self.axes[second].nearest).for_each(|((&i, item), &j)| {
+                work(usize::from(i) * width + usize::from(j), item);
+            }),
+        }
     }
 
     /// The first `count` basis functions of a variable, with one column for each of `rows`.

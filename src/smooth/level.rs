@@ -68,8 +68,9 @@ impl Levels<'_, '_> {
 
     /// The best of `parts` on held-out rows. Each comes with the margin that it must win by.
     fn choose(&self, loss: Loss, mut parts: Vec<(Part, f64)>) -> (Part, Choice<usize>) {
-        let held_out =
-            Vec::from_iter(self.context.folds.iter().flat_map(|fold| &fold.test).copied());
+        let held_out = Vec::from_iter(
+            self.context.folds.iter().flat_map(|fold| fold.test.iter().cloned()).flatten(),
+        );
         let mut candidates = Candidates::new(loss, true);
         for (index, (part, margin)) in parts.iter().enumerate() {
             let predictions = part.held_out.select(Axis(0), &held_out) * self.unit + self.median;
@@ -93,6 +94,7 @@ impl Levels<'_, '_> {
         let reach = level.min(1.0 - level) * (BANDWIDTH * rows.powf(-0.2)).min(0.9);
         let mut own = Smoother::new(self.context, &[self.centre, spread]);
         for round in 0..=ROUNDS {
+            let last = round == ROUNDS || (round > 0 && own.expansion.terms.is_empty());
             let standard = (&errors - &own.fitted) / &scales;
             let [low, high] =
                 [-reach, reach].map(|side| weighted_quantile(&standard, weights, level + side));
@@ -111,8 +113,11 @@ impl Levels<'_, '_> {
                 residuals: standard.mapv_into(step) * &scales,
                 precisions: scales.pow2().recip(),
             };
-            let step = if round < ROUNDS { Smoother::grow } else { Smoother::settle };
+            let step = if last { Smoother::settle } else { Smoother::grow };
             step(&mut own, working, menu(self.context, self.surfaces))?;
+            if last {
+                break;
+            }
         }
         own.part()
     }

@@ -31,6 +31,7 @@ mod monotone;
 mod prior;
 mod pruning;
 mod screening;
+mod sketch;
 mod smoother;
 mod spread;
 mod sum;

@@ -125,7 +125,10 @@ impl<'a> Monotone<'a> {
             });
             sum.add_table(curve, -step.direction * step.rise(&sum), &lift);
         }
-        Ok(Part { sum, held_out: expansion.forward(&change) + part.held_out })
+        Ok(Part {
+            sum,
+            held_out: expansion.forward(&change, &expansion.grid.all()) + part.held_out,
+        })
     }
 
     /// The steps at which the function can go the wrong way by more than `tolerance`.

@@ -16,8 +16,10 @@ const FREQUENCIES: usize = 8;
 const DECAYS: [f64; 2] = [3.0, 1.0];
 /// The least ratio of signal to noise that a term's first coefficient is given for its trial.
 const TRIAL_SIGNAL: f64 = 4.0;
-/// The score that a term needs for a trial if it has very many categories, which make that slow.
+/// The score that a term needs for a trial if very many categories or rows make that slow. Others
+/// get one anyway, since the test understates a term that is correlated with those in the fit.
 const COSTLY_TRIAL: f64 = 2.0;
+const MANY_ROWS: usize = 50_000;
 
 /// The `count` most promising of `pairs`, each with a prior to start from.
 ///
@@ -39,7 +41,10 @@ pub fn screen(
             let most = FREQUENCIES.max(FREQUENCIES.pow(2) / other.len());
             own.roughness.partition_point(|&roughness| roughness < (most as f64 + 0.5).ln())
         });
-        let sums = binned(grid, pair, &moments);
+        let mut sums = vec![[0.0; 2]; grid.shape(pair).iter().product()];
+        grid.for_each_cell(pair, &moments, |cell, [slope, square]| {
+            sums[cell] = [sums[cell][0] + slope, sums[cell][1] + square];
+        });
         let project = |down: &Array2<f64>, across: &Array2<f64>, moment: usize| {
             let sums = ArrayView2::from_shape((sums.len(), 2), sums.as_flattened()).expect("pairs");
             let table = sums
@@ -79,29 +84,12 @@ pub fn screen(
             Prior::usual(smooth.1)
         };
         // A product that is zero on every row, as of two dummies of one factor, has nothing to fit.
-        let (score, cheap) =
-            (smooth.0.max(rough.0 - 1.0), seen[0].max(seen[1]) <= FREQUENCIES.pow(2));
+        let score = smooth.0.max(rough.0 - 1.0);
+        let cheap = seen[0].max(seen[1]) <= FREQUENCIES.pow(2) && grid.rows <= MANY_ROWS;
         Ok((smooth.2 > 1e-100 && (cheap || score > COSTLY_TRIAL))
             .then(|| (score, Term::new(pair, prior))))
     };
     let mut tested: Vec<(f64, Term)> = control.map(pairs, test)?.into_iter().flatten().collect();
     tested.sort_by(|a, b| b.0.total_cmp(&a.0));
     Ok(tested.into_iter().take(count).map(|(_, term)| term).collect())
-}
-
-/// The sums of `moments` over the rows nearest to each knot of the term's table.
-fn binned(grid: &Grid, pair: Pair, moments: &[[f64; 2]]) -> Vec<[f64; 2]> {
-    let [height, width] = grid.shape(pair);
-    let (mut sums, down) = (vec![[0.0; 2]; height * width], &grid.axes[pair.0].nearest);
-    let mut add =
-        |cell: usize, own: &[f64; 2]| sums[cell] = [sums[cell][0] + own[0], sums[cell][1] + own[1]];
-    match pair.1 {
-        None => down.iter().zip(moments).for_each(|(&i, own)| add(i.into(), own)),
-        Some(second) => {
-            for ((&i, &j), own) in down.iter().zip(&grid.axes[second].nearest).zip(moments) {
-                add(usize::from(i) * width + usize::from(j), own);
-            }
-        }
-    }
-    sums
 }

@@ -1,8 +1,8 @@
 //! Rounds of weighted least squares that add, tune and drop terms, and their held-out predictions.
 
-use ndarray::{Array1, Array2, Axis};
-use rand::{RngExt, SeedableRng};
-use rand_pcg::Pcg64;
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, s};
 
 use super::evidence::{Normal, factorise, penalties};
 use super::expansion::{Expansion, Term};
@@ -10,6 +10,7 @@ use super::grid::Grid;
 use super::prior::Prior;
 use super::pruning::Prices;
 use super::screening::screen;
+use super::sketch::{Exact, sketch};
 use super::sum::{Part, Sum};
 use crate::data::Data;
 use crate::linalg::{self, Cholesky};
@@ -18,9 +19,6 @@ use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 use crate::selection::folds::Fold;
 
-/// About the most rows that a Gram matrix is made from. Gradients use every row, so a smaller
-/// sample costs convergence and not accuracy.
-const SKETCH: f64 = 20_000.0;
 /// Keeps an exact fit from dividing by zero. Responses have about unit size.
 const LEAST_NOISE: f64 = 1e-14;
 /// The most curves, and the most surfaces, that a round tries. More cost time.
@@ -33,15 +31,21 @@ const FEW_COEFFICIENTS: usize = 20;
 /// One fold, as positions among the rows in use.
 pub struct Positions {
     /// Whether each row is fitted on.
-    pub trained: Vec<bool>,
-    pub test: Vec<usize>,
+    trained: Vec<bool>,
+    /// The others, as runs.
+    left_out: Vec<Range<usize>>,
+    pub test: Vec<Range<usize>>,
 }
 
 impl Positions {
     pub fn new(data: &Data, fold: &Fold) -> Self {
         let mut trained = vec![false; data.len()];
         data.positions_of(&fold.train).into_iter().for_each(|row| trained[row] = true);
-        Self { trained, test: data.positions_of(&fold.test) }
+        let runs = |rows: Vec<usize>| {
+            rows.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len()).collect()
+        };
+        let left_out = runs((0..data.len()).filter(|&row| !trained[row]).collect());
+        Self { trained, left_out, test: runs(data.positions_of(&fold.test)) }
     }
 }
 
@@ -103,7 +107,7 @@ impl<'a> Smoother<'a> {
             context,
             inputs: inputs.iter().map(|input| &input.sum).collect(),
             expansion: Expansion::new(context.grid, free),
-            fitted: Array1::zeros(context.grid.rows()),
+            fitted: Array1::zeros(context.grid.rows),
             latest: None,
         }
     }
@@ -171,16 +175,24 @@ impl<'a> Smoother<'a> {
         self.expansion.resolve(LEAST_SIGNAL * noise / weights.sum(), budget);
 
         let (expansion, response) = (&mut self.expansion, working.residuals + &self.fitted);
-        let (start, sketch) = (expansion.coef(), sketch(&weights, &grid.rarity));
-        let residuals = &response - expansion.forward(&start);
+        let (start, sketch) = (expansion.coef(), sketch(expansion, &weights));
+        let residuals = &response - expansion.forward(&start, &grid.all());
         let slopes = &weights * &residuals;
-        let (gram, gradient) = (expansion.gram(&sketch, control)?, expansion.adjoint(&slopes));
+        let (gram, gradient) =
+            (expansion.gram(&sketch, control)?, expansion.adjoint(&slopes, &grid.all()));
         // Expanded about the current fit, so that the sketch's error shrinks with the step.
         let moments = linalg::product(gram.view(), &start) + &gradient;
         let squares = slopes.dot(&residuals) + start.dot(&(&moments + gradient));
         let mut normal = Normal { gram, moments, squares, rows, noise, freedom: 0.0 };
         normal.maximise(expansion, menu.prices, settle, control)?;
-        self.fitted = expansion.forward(&expansion.coef());
+        self.fitted = expansion.forward(&expansion.coef(), &grid.all());
+        if sketch.len() < grid.rows {
+            let penalties = penalties(expansion, &normal.gram, normal.noise);
+            let exact =
+                Exact { response: &response, weights: &weights, penalties, noise: normal.noise };
+            let sketched = normal.factorise(expansion)?;
+            exact.solve(expansion, &mut self.fitted, &sketched, control)?;
+        }
         control.count_fit();
         self.latest = Some(Round { normal, response, weights, sketch });
         Ok(())
@@ -202,34 +214,18 @@ impl<'a> Smoother<'a> {
         };
         let slopes = (response - &self.fitted) * weights;
         let penalties = penalties(&self.expansion, &normal.gram, normal.noise);
-        let changes = control.map(folds.iter().collect(), |Positions { trained, test }| {
-            let left_out = Vec::from_iter(sketch.iter().copied().filter(|&(row, _)| !trained[row]));
-            let gram = &normal.gram - self.expansion.gram(&left_out, control)?;
-            let lost = Array1::from_iter(
-                slopes.iter().zip(trained).map(|(slope, &trained)| slope * f64::from(!trained)),
-            );
-            let step = factorise(gram, &penalties)?.solve(self.expansion.adjoint(&lost));
-            Ok(self.expansion.forward(&step).select(Axis(0), test))
-        })?;
-        for (fold, changes) in folds.iter().zip(changes) {
-            fold.test
-                .iter()
-                .zip(changes)
-                .for_each(|(&row, change)| predictions[row] = self.fitted[row] - change);
+        let steps =
+            control.map(folds.iter().collect(), |Positions { trained, left_out, .. }| {
+                let lost = Vec::from_iter(sketch.iter().copied().filter(|&(row, _)| !trained[row]));
+                let gram = &normal.gram - self.expansion.gram(&lost, control)?;
+                Ok(factorise(gram, &penalties)?.solve(self.expansion.adjoint(&slopes, left_out)))
+            })?;
+        for (Positions { test, .. }, step) in folds.iter().zip(steps) {
+            let changes = self.expansion.forward(&step, test);
+            for run in test.iter().map(|run| s![run.clone()]) {
+                predictions.slice_mut(run).assign(&(&self.fitted.slice(run) - &changes.slice(run)));
+            }
         }
         Ok(predictions)
     }
-}
-
-/// Rows with weights whose Gram matrix estimates that of all the rows. Heavy and rare rows are
-/// likelier to be drawn, so that no category is missed.
-fn sketch(weights: &Array1<f64>, rarity: &Array1<f64>) -> Vec<(usize, f64)> {
-    let rate =
-        if weights.len() as f64 > SKETCH { SKETCH / weights.dot(rarity) } else { f64::INFINITY };
-    let mut random = Pcg64::seed_from_u64(0);
-    let draw = |(row, (weight, rarity)): (usize, (&f64, &f64))| {
-        let chance = (rate * weight * rarity).min(1.0);
-        (random.random::<f64>() < chance).then(|| (row, weight / chance))
-    };
-    weights.iter().zip(rarity).enumerate().filter_map(draw).collect()
 }
