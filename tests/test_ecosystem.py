@@ -128,6 +128,11 @@ def test_a_splitter_sees_x_as_it_was_given(rng):
     assert model.cv_loss_.shape == (1,)
 
 
+def test_the_default_folds_suit_a_few_groups(adjusted):
+    X, y, _ = adjusted
+    assert qt.PCARegressor().fit(X, y, groups=np.arange(120) % 3).cv_loss_.shape == (3,)
+
+
 def test_groups_with_missing_labels_and_spent_splits_are_refused(adjusted):
     X, y, _ = adjusted
     with pytest.raises(ValueError, match="groups has missing"):

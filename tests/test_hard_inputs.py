@@ -95,8 +95,8 @@ def test_ties_fit_without_a_warning(case, flaw):
         "mostly zero": (case.X, np.maximum(case.y - 5, 0)),
     }[flaw]
     if "quantile" in case.model.get_params():
-        # At lower levels the best fit to a response that is mostly zero is zero.
-        case.model.set_params(quantile=0.7)
+        # At other levels the best linear fit to such a response is close to a constant.
+        case.model.set_params(quantile=0.9 if flaw == "mostly zero" else 0.5)
     assert case.fit(X, y).score(X, y) > 0.1
 
 

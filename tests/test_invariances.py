@@ -63,6 +63,9 @@ def test_whole_weights_are_repeated_rows_at_given_penalties_and_ranks(kind, seed
     # No sum of weights meets this level exactly, so the optimum is unique.
     given = {"quantile": 0.3137, "alpha_l1": 0.01, "alpha_nuclear": 0.03, "alpha_fused": 0}
     given |= {"ranks": 2, "rank": 2, "n_components": 5}
+    if kind in (qt.SparseLowRankRegressor, qt.QuadraticRegressor):
+        # The two routes to the optimum differ, and the default gap leaves too much room.
+        given["tol"] = 1e-7
     model.set_params(**{name: given[name] for name in given if name in model.get_params()})
     rows = np.repeat(np.arange(ROWS), weights)
     assert_same_fit(

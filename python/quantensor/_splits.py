@@ -47,5 +47,12 @@ def split_rows(cv: Any, y: Array, groups: ArrayLike | None, X: Any = None) -> li
 
 def core_splits(cv: Any, X: Any, y: Array, groups: ArrayLike | None) -> list[Split]:
     """As `split_rows`, but empty for the default folds, which the core makes faster itself."""
-    is_default = isinstance(cv, Integral) and cv == DEFAULT_FOLDS and groups is None
-    return [] if is_default else split_rows(cv, y, groups, X)
+    if not isinstance(cv, Integral) or cv != DEFAULT_FOLDS:
+        return split_rows(cv, y, groups, X)
+    if groups is None:
+        return []
+    codes = group_codes(groups, len(y))
+    if max(codes) == 0:
+        raise ValueError("groups has only one label, so no group can be held out; leave it out")
+    # A study with three sites has three folds.
+    return _core.folds(len(y), min(DEFAULT_FOLDS, max(codes) + 1), codes)
