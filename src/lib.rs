@@ -53,7 +53,7 @@ mod bindings;
 
 /// Every estimator by its Python name, with plain values, for bindings to other languages.
 pub mod named {
-    pub use crate::api::{Estimator, Fitted, Parameters, Record, Value};
+    pub use crate::api::{Answer, Estimator, Fitted, Parameters, Record, SavedModel, Value, call};
 }
 
 pub use api::worker::answer_job;

@@ -4,7 +4,7 @@
 fn the_header_is_current() {
     let config = cbindgen::Config::from_file("cbindgen.toml").unwrap();
     let bindings =
-        cbindgen::Builder::new().with_config(config).with_src("src/bindings/c.rs").generate();
+        cbindgen::Builder::new().with_config(config).with_src("src/bindings/c/mod.rs").generate();
     let mut generated = Vec::new();
     bindings.unwrap().write(&mut generated);
     if std::env::var_os("UPDATE_HEADER").is_some() {

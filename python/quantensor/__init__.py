@@ -23,6 +23,7 @@ from quantensor._estimators.factor import (
     TuckerRegressor,
 )
 from quantensor._estimators.smooth import SmoothInteractionRegressor
+from quantensor._saved import load
 from quantensor._table import Table
 from quantensor._term_tests import term_tests
 
@@ -47,6 +48,7 @@ __all__ = [
     "association_test",
     "bootstrap",
     "datasets",
+    "load",
     "losses",
     "plot",
     "prox",

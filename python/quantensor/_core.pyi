@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -82,3 +83,5 @@ def align_smooth(first: tuple[Any, ...], refit: tuple[Any, ...], sizes: _Array) 
 def test_smooth(
     given: _Named, arrays: _Arrays, groups: list[int] | None, engine: Any
 ) -> tuple[list[list[int]], list[list[list[float]]]]: ...
+def save(document: dict[str, Any], path: str | PathLike[str]) -> None: ...
+def load(path: str | PathLike[str]) -> dict[str, Any]: ...

@@ -4,12 +4,16 @@
 mod convex;
 mod factor;
 mod parameters;
+mod routines;
+mod saved;
 pub mod smooth;
 mod value;
 pub mod worker;
 
 use ndarray::ArrayViewMutD;
 pub use parameters::Parameters;
+pub use routines::{Answer, call};
+pub use saved::SavedModel;
 pub use value::{Record, Value};
 
 use self::factor::Family;
@@ -26,10 +30,12 @@ use crate::runtime::error::{Error, Result};
 use crate::runtime::warning::Warning;
 use crate::selection::split::Split;
 
+/// The one estimator that fits only the mean, and so has no `loss` or `quantile`.
+const ENVELOPE: &str = "EnvelopePLSRegressor";
+
 #[derive(Debug, Clone)]
 enum Routine {
     Convex(Settings, Strengths, Method),
-    #[cfg_attr(not(feature = "python"), allow(dead_code))]
     Path(Settings, Vec<Strengths>, Method),
     Search(Settings, Search),
     /// The choice of an earlier search, fitted again.
@@ -132,14 +138,14 @@ impl Estimator {
             "QuadraticRegressorCV" => convex::searched(Structure::Quadratic, parameters),
             "SparseLowRankRegressorCV" => convex::searched(Structure::Tensor, parameters),
             "PartialQuantileRegressor" => factor::partial(parameters),
-            "EnvelopePLSRegressor" => factor::envelope(parameters),
+            ENVELOPE => factor::envelope(parameters),
             "CPRegressor" => factor::decomposed(Decomposition::Cp, parameters),
             "TuckerRegressor" => factor::decomposed(Decomposition::Tucker, parameters),
             "PCARegressor" => factor::pca(parameters),
             "SmoothInteractionRegressor" => smooth::settings(parameters).map(Routine::Smooth),
             _ => Err(Error::Invalid(format!("there is no estimator called {name:?}"))),
         }?;
-        let fits_the_mean = name == "EnvelopePLSRegressor";
+        let fits_the_mean = name == ENVELOPE;
         let losses = if fits_the_mean { vec![Loss::Squared] } else { parameters.losses()? };
         if let Some(unknown) = parameters.0.keys().next() {
             return Err(Error::Invalid(format!("{name} has no parameter called {unknown:?}")));
@@ -149,7 +155,6 @@ impl Estimator {
 
     /// Joins convex estimators that differ only in their penalties. At each level, `fit` then gives
     /// a result for every one of them.
-    #[cfg(feature = "python")]
     pub(crate) fn path(mut steps: Vec<Self>) -> Result<Self> {
         if steps.len() == 1 {
             return Ok(steps.remove(0));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{ArrayD, arr0};
+use ndarray::ArrayD;
 
 use super::value::Value;
 use crate::objective::loss::Loss;
@@ -12,17 +12,9 @@ use crate::runtime::error::{Error, Result};
 #[derive(Debug, Clone, Default)]
 pub struct Parameters(pub BTreeMap<String, Value>);
 
-fn whole(number: f64) -> Option<usize> {
-    (number >= 0.0 && number.fract() == 0.0).then_some(number as usize)
-}
-
-fn numeric(value: &Value) -> Option<ArrayD<f64>> {
-    match value {
-        &Value::Number(number) => Some(arr0(number).into_dyn()),
-        &Value::Flag(flag) => Some(arr0(f64::from(flag)).into_dyn()),
-        &Value::Count(count) => Some(arr0(count as f64).into_dyn()),
-        Value::Array(array) => Some(array.clone()),
-        _ => None,
+impl From<Value> for Parameters {
+    fn from(object: Value) -> Self {
+        Self(object.into_fields().into_iter().collect())
     }
 }
 
@@ -54,7 +46,7 @@ impl Parameters {
         else {
             return Ok(None);
         };
-        numeric(&value).and_then(read).map(Some).ok_or_else(|| {
+        value.numbers().and_then(read).map(Some).ok_or_else(|| {
             let words: String = words.iter().map(|word| format!("{word:?} or ")).collect();
             Error::Invalid(format!("{name} must be {words}{kind}, got {value}"))
         })
@@ -71,7 +63,9 @@ impl Parameters {
     }
 
     pub(crate) fn count(&mut self, name: &str, words: &[&str]) -> Result<Option<usize>> {
-        self.take(name, words, "a whole number that is not negative", |array| whole(scalar(array)?))
+        self.take(name, words, "a whole number that is not negative", |array| {
+            Value::from(scalar(array)?).counts()?.pop()
+        })
     }
 
     pub(super) fn array(&mut self, name: &str) -> Result<Option<ArrayD<f64>>> {
@@ -85,9 +79,7 @@ impl Parameters {
     }
 
     pub(super) fn counts(&mut self, name: &str, words: &[&str]) -> Result<Option<Vec<usize>>> {
-        self.take(name, words, "positive whole numbers", |array| {
-            Some(array).filter(|array| array.ndim() <= 1)?.into_iter().map(whole).collect()
-        })
+        self.take(name, words, "positive whole numbers", |array| Value::Array(array).counts())
     }
 
     /// What the parameter's word stands for. The first choice is the default.

@@ -1,5 +1,7 @@
 //! Finds BLAS and LAPACK in a shared library.
 
+mod single;
+
 use std::ffi::{OsString, c_void};
 
 use libloading::Library;
@@ -16,17 +18,36 @@ pub fn bind() -> Result<()> {
         Some(name) => vec![name],
         None => SYSTEM_LIBRARIES.map(OsString::from).to_vec(),
     };
-    // SAFETY: loading a BLAS runs only its own set-up.
-    let open = |name| unsafe { Library::new(name) }.ok();
-    let library = names.iter().find_map(open).ok_or_else(|| {
+    let library = names.iter().find_map(|name| open(name).ok()).ok_or_else(|| {
         Error::Numerical(format!("cannot open {names:?}; set {VARIABLE} to a LAPACK library"))
     })?;
-    let library = std::mem::ManuallyDrop::new(library);
-    // SAFETY: only the symbol's address is taken.
-    let address = |symbol: String| unsafe { library.get::<*const c_void>(symbol.as_bytes()) }.ok();
+    bind_to(vec![library])
+}
+
+/// Binds these libraries together, for a program such as R that has its own.
+#[cfg(feature = "capi")]
+pub fn use_libraries(names: &[OsString]) -> Result<()> {
+    bind_to(names.iter().map(open).collect::<Result<_>>()?)
+}
+
+fn open(name: &OsString) -> Result<Library> {
+    // SAFETY: loading a BLAS runs only its own set-up.
+    unsafe { Library::new(name) }.map_err(|error| Error::Numerical(error.to_string()))
+}
+
+/// Takes each routine from the first library that has it.
+fn bind_to(libraries: Vec<Library>) -> Result<()> {
+    let libraries = libraries.leak();
+    let address = |symbol: String| {
+        // SAFETY: only the symbol's address is taken.
+        let in_library =
+            |library: &Library| unsafe { library.get(symbol.as_bytes()) }.ok().map(|at| *at);
+        libraries.iter().find_map(in_library)
+    };
     // The OpenBLAS in SciPy's wheel prefixes its names.
     let lookup = |name: &str| {
-        [format!("{name}_"), format!("scipy_{name}_")].into_iter().find_map(address).map(|at| *at)
+        let own = [format!("{name}_"), format!("scipy_{name}_")].into_iter().find_map(address);
+        own.or_else(|| single::substitute(name))
     };
     if let Some(potrf) = lookup("dpotrf") {
         // SAFETY: this is LAPACK's `dpotrf`, which takes five addresses.

@@ -9,6 +9,8 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+#[cfg(feature = "capi")]
+pub use super::dlopen::use_libraries;
 use crate::runtime::error::{Error, Result};
 
 /// Fortran passes every argument by address.

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 
-from quantensor import _core, _inputs, _terms
+from quantensor import _core, _inputs, _saved, _terms
 from quantensor._dispatch import Chunked, interruptibly, progress_bar, run
 from quantensor._docs import documented
 from quantensor._estimators.migration import from_format_1
@@ -298,6 +298,16 @@ class Regressor(RegressorMixin, Stored):
         """
         self._check_fitted()
         return _terms.strongest_terms(self, count, pick_level(self.quantile_, level, quantile), raw)
+
+    def save(self, path: _saved.Path) -> None:
+        """Writes a model file, which `quantensor.load` reads, as do R, Rust and C.
+
+        Parameters
+        ----------
+        path : str or path
+            The JSON file to write. If that fails, any file that was there is left whole.
+        """
+        _saved.save(self, path)
 
     def _migrate(self, version: int) -> None:
         if version == 1 and self.__sklearn_is_fitted__():

@@ -8,7 +8,9 @@ mod fit;
 mod inference;
 mod model;
 mod operators;
+mod saved;
 mod scipy;
+mod smooth;
 mod values;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
@@ -35,5 +37,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     fit::register(module)?;
     inference::register(module)?;
     model::register(module)?;
+    saved::register(module)?;
+    smooth::register(module)?;
     operators::register(module)
 }

@@ -1,8 +1,5 @@
 //! Losses, proximal operators and tensor algebra.
 
-#[path = "smooth.rs"]
-pub mod smooth;
-
 use ndarray::{ArrayD, ArrayView2, ArrayViewD};
 use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
@@ -16,7 +13,6 @@ type In<'py> = PyReadonlyArrayDyn<'py, f64>;
 type Out<'py> = PyResult<Bound<'py, PyArrayDyn<f64>>>;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    smooth::register(module)?;
     let functions = [
         wrap_pyfunction!(loss_value, module)?,
         wrap_pyfunction!(loss_subgradient, module)?,

@@ -5,10 +5,10 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::bindings::python::arrays::{Arrays, Floats};
-use crate::bindings::python::engine::Engine;
-use crate::bindings::python::inference::term_rows;
-use crate::bindings::python::values::parameters;
+use super::arrays::{Arrays, Floats};
+use super::engine::Engine;
+use super::inference::term_rows;
+use super::values::parameters;
 use crate::smooth::{self, Effect, SmoothModel, Variable};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {

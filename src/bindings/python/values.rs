@@ -6,14 +6,14 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyString, PyTuple};
 
-use crate::api::{Parameters, Record, Value};
+use crate::api::{Parameters, Value};
 
 /// The most axes that the `numpy` crate converts, in either direction, without a panic.
 pub const MOST_AXES: usize = 32;
 
 /// A copy of anything that NumPy reads as real numbers. Its own copy comes first, because a view of
 /// an unaligned array, such as a record's field, would read garbage.
-fn numbers(object: &Bound<PyAny>) -> Option<ArrayD<f64>> {
+pub fn numbers(object: &Bound<PyAny>) -> Option<ArrayD<f64>> {
     let numpy = object.py().import("numpy").ok()?;
     let holds = |module: &Bound<PyAny>, test| module.call_method1(test, (object,))?.is_truthy();
     if holds(&numpy, "iscomplexobj").ok()? || holds(&numpy.getattr("ma").ok()?, "is_masked").ok()? {
@@ -46,11 +46,14 @@ pub fn parameters(given: &Bound<PyDict>) -> PyResult<Parameters> {
         .map(Parameters)
 }
 
-pub fn dictionary(py: Python<'_>, record: Record) -> PyResult<Bound<'_, PyDict>> {
+pub fn dictionary<N: AsRef<str>>(
+    py: Python<'_>,
+    fields: Vec<(N, Value)>,
+) -> PyResult<Bound<'_, PyDict>> {
     let dictionary = PyDict::new(py);
-    record
+    fields
         .into_iter()
-        .try_for_each(|(name, value)| dictionary.set_item(name, object(py, value)?))?;
+        .try_for_each(|(name, value)| dictionary.set_item(name.as_ref(), object(py, value)?))?;
     Ok(dictionary)
 }
 
@@ -68,6 +71,7 @@ fn object(py: Python<'_>, value: Value) -> PyResult<Bound<'_, PyAny>> {
             .map(|value| object(py, value))
             .collect::<PyResult<Vec<_>>>()?
             .into_bound_py_any(py),
+        Value::Object(fields) => dictionary(py, fields)?.into_bound_py_any(py),
         Value::Record(record) => dictionary(py, record)?.into_bound_py_any(py),
     }
 }
