@@ -7,6 +7,7 @@ from decimal import Decimal
 import formulaic
 import numpy as np
 import pandas as pd
+import patsy
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -25,6 +26,7 @@ LIBRARIES = {
     "polars": pl.from_pandas,
     "polars categorical": lambda frame: pl.from_pandas(LIBRARIES["categorical"](frame)),
     "arrow dictionary": lambda frame: LIBRARIES["arrow"](LIBRARIES["categorical"](frame)),
+    "arrow batch": lambda frame: pa.RecordBatch.from_pandas(frame, preserve_index=False),
     "arrow": lambda frame: pa.Table.from_pandas(frame, preserve_index=False),
 }
 libraries = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)
@@ -72,7 +74,9 @@ def test_covariates_are_encoded_alike(patients, convert, rng):
     assert model.covariate_names_[:3] == ["dose", "ward[north]", "ward[west]"]
 
 
-@pytest.mark.parametrize("convert", [pd.Series, pl.Series, np.array, list, pd.Categorical])
+@pytest.mark.parametrize(
+    "convert", [pd.Series, pl.Series, pa.array, xr.DataArray, np.array, list, pd.Categorical]
+)
 def test_one_column_of_text_as_covariates(patients, convert):
     frame, matrix, y = patients
     X, ward = matrix[:, :1], convert(frame.ward.tolist())
@@ -129,6 +133,20 @@ def test_times_mean_the_same_in_any_unit_or_zone(patients, rows):
         assert_allclose(model.predict(same), model.predict(frame))
     days = frame.assign(seen=frame.seen.dt.normalize())
     assert_allclose(model.predict(frame.assign(seen=frame.seen.dt.date)), model.predict(days))
+
+
+@pytest.mark.parametrize("convert", [pd.Series, pl.Series, np.asarray])
+def test_a_response_of_durations_is_in_days(patients, convert):
+    frame, matrix, _ = patients
+    model = qt.LinearQuantileRegressor().fit(matrix[:, 5:], convert(frame.wait))
+    assert_allclose(model.coef_, 1)
+
+
+def test_a_flat_connectome_may_have_an_infinite_diagonal(rng):
+    X = rng.normal(size=(60, 3, 3))
+    X, y = np.where(np.eye(3), np.inf, X + X.swapaxes(1, 2)), X[:, 0, 1]
+    flat = qt.EnvelopePLSRegressor(shape=(3, 3)).fit(pd.DataFrame(X.reshape(60, 9)), y)
+    assert_allclose(flat.coef_, qt.EnvelopePLSRegressor().fit(X, y).coef_)
 
 
 def test_numpy_dates_are_days(patients):
@@ -210,6 +228,12 @@ def test_a_formula_matrix_is_the_same_model(patients):
     for flag in True, False:
         model = qt.LinearQuantileRegressor(quantile=0.31, fit_intercept=flag).fit(X, y)
         assert_allclose(model.predict(X), expected)
+
+
+def test_a_matrix_of_patsy_keeps_its_names(patients):
+    frame, _, y = patients
+    model = qt.LinearQuantileRegressor().fit(patsy.dmatrix("dose + ward", frame), y)
+    assert set(model.strongest_terms()["term"]) == {"dose", "ward[T.north]", "ward[T.west]"}
 
 
 def test_the_users_sparse_matrix_is_not_changed(rng):

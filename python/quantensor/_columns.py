@@ -46,7 +46,7 @@ def describe(frame: Frame, names: list[str], what: str, has_constant: bool = Tru
         if len(values) > most and not frame.is_categorical(position):
             raise ValueError(
                 f"column {name!r} of {what} is text with {len(values)} different values in "
-                f"{frame.shape[0]} rows, such as {values[0]!r} and {values[-1]!r}. Convert it if "
+                f"{frame.shape[0]} rows, such as '{values[0]}' and '{values[-1]}'. Convert it if "
                 "it holds numbers or dates, and drop it if it identifies the rows; if these really "
                 "are categories, give it a categorical type"
             )
@@ -119,32 +119,35 @@ def _offsets(frame: Frame, position: int, column: Column) -> Any:
         raise ValueError(f"the fit never saw the category {error}; it saw {seen}") from None
 
 
-def _read(frame: Frame, position: int, column: Column, ticks: bool) -> Any:
-    """A column's finite numbers, or a category's offsets."""
+def _read(frame: Frame, position: int, column: Column, ticks: bool, checked: bool) -> Any:
+    """A column's numbers, or a category's offsets."""
     if column["kind"] == "category":
         return _offsets(frame, position, column)
     values = frame.typed_values(position) if ticks else frame.values(position)
     numbers = _numbers(values, column["kind"], ticks)
-    if not np.isfinite(numbers).all():
+    if checked and not np.isfinite(numbers).all():
         row = np.isfinite(numbers).argmin()
         problem = "a missing value (NaN)" if np.isnan(numbers[row]) else "infinity"
         raise ValueError(f"it has {problem} in row {row}; drop such rows, or fill them in")
     return numbers
 
 
-def encode(frame: Frame, columns: list[Column], what: str, ticks: bool = False) -> Any:
+def encode(
+    frame: Frame, columns: list[Column], what: str, ticks: bool = False, tensor: int = 0
+) -> Any:
     """The frame as an array, or as a CSR array if it has many categories.
 
-    With `ticks`, dates among the numbers are read as their raw counts.
+    With `ticks`, dates among the numbers are read as their raw counts. The first `tensor` columns
+    are a flat tensor, whose values are the core's to judge: it can leave out an infinite diagonal.
     """
     numbers = frame.numbers() if all(column["kind"] == "number" for column in columns) else None
-    if numbers is not None and np.isfinite(numbers).all():
+    if numbers is not None and np.isfinite(numbers[:, tensor:]).all():
         return numbers
 
     parts = []
     for position, column in enumerate(columns):
         try:
-            parts.append(_read(frame, position, column, ticks))
+            parts.append(_read(frame, position, column, ticks, position >= tensor))
         except (TypeError, ValueError) as error:
             raise ValueError(f"column {column['name']!r} of {what}: {error}") from None
     rows, starts = frame.shape[0], [0, *accumulate(map(_width, columns))]

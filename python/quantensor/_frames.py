@@ -23,13 +23,13 @@ def is_missing(value: Any) -> bool:
 
 
 def is_xarray(values: Any) -> bool:
-    return type(values).__module__.startswith("xarray")
+    return type(values).__module__.startswith("xarray.core.dataarray")
 
 
 def _factorized_list(cells: list[Any]) -> Factorized:
     distinct = sorted((cell for cell in set(cells) if not is_missing(cell)), key=str)
     codes = {cell: code for code, cell in enumerate(distinct)}
-    return distinct, np.array([codes.get(cell, -1) for cell in cells])
+    return distinct, np.array([codes.get(cell, -1) for cell in cells], dtype=np.intp)
 
 
 def _factorized_series(series: Any) -> Factorized:
@@ -148,13 +148,29 @@ def _text_frame(values: Any, axes: tuple[int, ...]) -> Frame | None:
     return Frame(array.reshape(len(array), -1), None) if is_text else None
 
 
+def _widened(values: Any) -> Any:
+    """The nearest container that narwhals reads, for the few that it does not."""
+    pandas, arrow = nw.dependencies.get_pandas(), nw.dependencies.get_pyarrow()
+    if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
+        return pandas.Series(values)
+    if arrow and isinstance(values, arrow.RecordBatch):
+        return arrow.table(values)
+    return arrow.chunked_array([values]) if arrow and isinstance(values, arrow.Array) else values
+
+
 def as_frame(values: Any) -> Frame | None:
     """None for anything that is just an array of numbers."""
     if values is None or isinstance(values, Frame):
         return values
     if isinstance(values, np.ndarray):
-        return _text_frame(values, (2,))
-    table = nw.from_native(values, pass_through=True)
+        # A matrix of patsy's is an array that knows its columns' names.
+        formula = getattr(values, "design_info", None)
+        return (
+            Frame(np.asarray(values), formula.column_names)
+            if formula
+            else _text_frame(values, (2,))
+        )
+    table = nw.from_native(_widened(values), pass_through=True)
     if isinstance(table, nw.LazyFrame):
         table = table.collect()
     return Frame(table, table.columns) if isinstance(table, nw.DataFrame) else None
@@ -164,15 +180,11 @@ def as_covariate_frame(values: Any) -> Frame | None:
     """As `as_frame`, but a series is one column, and an xarray's labels name its columns."""
     if values is None or isinstance(values, Frame):
         return values
-    if isinstance(values, np.ndarray | list):
+    if is_xarray(values) and values.ndim == 2 and values.dims[1] in values.indexes:
+        return Frame(np.asarray(values), list(values.indexes[values.dims[1]]))
+    if type(values) in (np.ndarray, list, tuple) or is_xarray(values):
         return _text_frame(values, (1, 2))
-    pandas = nw.dependencies.get_pandas()
-    if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
-        values = pandas.Series(values)
-    series = nw.from_native(values, pass_through=True, allow_series=True)
-    if isinstance(series, nw.Series):
-        return Frame(series.to_frame(), None, series.name)
-    if is_xarray(values) and values.ndim == 2:
-        labels = values.indexes.get(values.dims[1])
-        return None if labels is None else Frame(np.asarray(values), list(labels))
-    return as_frame(series)
+    values = nw.from_native(_widened(values), pass_through=True, allow_series=True)
+    if isinstance(values, nw.Series):
+        return Frame(values.to_frame(), None, values.name)
+    return as_frame(values)

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def mode_labels(X: Any) -> ModeLabels | None:
 
 def _feature_names(frame: Frame | None) -> list[str] | None:
     """As in scikit-learn, the numbers that pandas gives to unnamed columns are not names."""
-    if frame is None or not any(isinstance(label, str) for label in frame.labels or ()):
+    if frame is None or all(isinstance(label, Number) for label in frame.labels or ()):
         return None
     return frame.names("x")
 
@@ -125,7 +126,8 @@ def _encoded(model: Any, values: Any, what: str) -> Any:
         raise ValueError(
             f"got {values.shape[1]} columns in {what}, but the model was fitted with {len(columns)}"
         )
-    return encode(values, columns, what, ticks)
+    shape = getattr(model, "shape", None) if what == "X" else None
+    return encode(values, columns, what, ticks, 0 if shape is None else _entries(shape))
 
 
 def read_x(model: Any, X: Any) -> Any:

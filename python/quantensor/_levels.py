@@ -12,6 +12,8 @@ def pick_level(fitted: ArrayLike, level: int | None, quantile: float | None) -> 
     if quantile is not None:
         if level is not None:
             raise ValueError("give level or quantile, not both")
+        if np.ndim(quantile):
+            raise ValueError(f"quantile picks one of the fitted levels here, got {quantile}")
         nearest = int(np.abs(levels - quantile).argmin())
         # Levels that come from `arange` or `linspace` are off by rounding.
         if not np.isclose(levels[nearest], quantile, rtol=1e-6, atol=0):

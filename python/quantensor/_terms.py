@@ -114,6 +114,8 @@ def polynomial_terms(model: "Regressor") -> dict[str, Any]:
 
 def strongest_entries(model: "Regressor", values: Array, count: int) -> Any:
     """The indices, as rows, of the terms whose `values` are largest in size and not zero."""
+    if count < 0:
+        raise ValueError(f"the number of terms cannot be negative, got {count}")
     used = term_mask(model) & (values != 0)
     return np.argwhere(used)[np.argsort(-abs(values[used]), kind="stable")[:count]]
 

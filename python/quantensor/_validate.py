@@ -120,7 +120,13 @@ def as_vector(values: ArrayLike | None, name: str) -> Array:
     if values is None:
         raise ValueError(f"this estimator requires {name} to be passed, but the target y is None")
     is_plain_series = np.dtype(float) is getattr(values, "dtype", None) and hasattr(values, "index")
-    array = _convert(np.asarray(values) if is_plain_series else values, name, [np.float64])
+    if is_plain_series:
+        values = np.asarray(values)
+    elif not isinstance(values, np.ndarray):
+        frame = as_covariate_frame(values)
+        if frame and frame.kinds() in (["date"], ["duration"]):
+            values = _encoded_alone(frame, name, name)[:, 0]
+    array = _convert(values, name, [np.float64])
     if array.shape[1:] not in ((), (1,)):
         raise ValueError(f"{name} should be a 1d array, got shape {array.shape}")
     return np.ascontiguousarray(array if array.ndim == 1 else column_or_1d(array, warn=name == "y"))
