@@ -94,7 +94,10 @@ impl Scorer {
     /// new rows do not. The shift is the level's quantile of the held-out residuals. The `k`-th of
     /// `n` of them has a share `k / (n + 1)` of new ones below it, which sets `k`. A mean needs none.
     pub fn shift(&self, predictions: &Array1<f64>) -> f64 {
-        let Some(level) = self.loss.quantile() else { return 0.0 };
+        let y = &self.held_out.y;
+        // Every fit to a constant response is exact, however rough the folds' were.
+        let varies = y.iter().any(|&value| value != y[0]);
+        let Some(level) = self.loss.quantile().filter(|_| varies) else { return 0.0 };
         let level = (level + (level - 0.5) / self.effective_size).clamp(0.0, 1.0);
         weighted_quantile(&(&self.winsorised_y - predictions), &self.held_out.weights, level)
     }

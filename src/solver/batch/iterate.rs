@@ -24,10 +24,17 @@ pub struct Terms<'a> {
     /// Each with its strength.
     norms: Vec<(&'a MatrixNorm, f32)>,
     pub has_entrywise: bool,
+    tolerance: f32,
 }
 
 impl<'a> Terms<'a> {
-    pub fn new(loss: Loss, penalty: &'a Penalty, spread: f64, projection: &Projection) -> Self {
+    pub fn new(
+        loss: Loss,
+        penalty: &'a Penalty,
+        spread: f64,
+        projection: &Projection,
+        tolerance: f32,
+    ) -> Self {
         let unit = (projection.scale * loss.slope_scale(spread)).recip();
         let scaled = |alpha: f64| (alpha * unit).min(1e15) as f32;
         Self {
@@ -36,6 +43,7 @@ impl<'a> Terms<'a> {
             ridge: scaled(penalty.entrywise.ridge * spread / projection.scale),
             norms: penalty.norms.iter().map(|norm| (norm, scaled(norm.alpha))).collect(),
             has_entrywise: !penalty.entrywise.is_zero(),
+            tolerance,
         }
     }
 }
@@ -80,16 +88,19 @@ pub struct Iterate {
     pub(super) fitted: Vec<f32>,
     rows: Replica,
     pub(super) entries: Replica,
+    /// The unpenalised coordinates meet the same ridge, so their copy weighs as all the others do.
+    unpenalised: Replica,
     pub(super) norms: Vec<(Replica, Thresholding)>,
 }
 
 impl Iterate {
-    pub(super) fn zero(observations: usize, unknowns: usize) -> Self {
+    pub(super) fn zero(observations: usize, coordinates: usize, unknowns: usize) -> Self {
         Self {
             unknowns: vec![0.0; unknowns],
             fitted: vec![0.0; observations],
             rows: Replica::zero(observations),
-            entries: Replica::zero(unknowns),
+            entries: Replica::zero(coordinates),
+            unpenalised: Replica::zero(unknowns - coordinates),
             norms: Vec::new(),
         }
     }
@@ -104,6 +115,7 @@ impl Iterate {
             self.norms = terms.norms.iter().map(fresh).collect();
             self.rows.offset.fill(0.0);
             self.entries.offset.fill(0.0);
+            self.unpenalised.offset.fill(0.0);
         }
     }
 
@@ -121,6 +133,10 @@ impl Iterate {
         self.entries.set_rho(steps.rhos[1]);
         let (total, mean_error) = (steps.rhos[1..].iter().sum::<f32>(), flat_mut(&mut unknowns));
         self.shrink_entrywise(y, terms, steps.rhos[1] / total, mean_error);
+        // With no penalty, the proximal step is the identity.
+        self.unpenalised.set_rho(total);
+        self.unpenalised.error.clone_from(&self.unpenalised.offset);
+        mean_error[terms.l1.len()..].copy_from_slice(&self.unpenalised.error);
         flat_mut(&mut rows).copy_from_slice(&self.rows.error);
 
         for (k, (copy, thresholding)) in self.norms.iter_mut().enumerate() {
@@ -136,7 +152,9 @@ impl Iterate {
                 Kind::RowGroups => {
                     group_threshold(input.mapv(f64::from), threshold.into()).mapv(f32::of)
                 }
-                Kind::Nuclear | Kind::SymmetricNuclear => thresholding.apply(&input, threshold)?,
+                Kind::Nuclear | Kind::SymmetricNuclear => {
+                    thresholding.apply(&input, threshold, terms.tolerance)?
+                }
             };
             let moves = flat(&shrunk).iter().zip(flat(&input)).zip(&copy.offset);
             for ((error, ((shrunk, input), offset)), &(j, factor)) in
@@ -167,8 +185,6 @@ impl Iterate {
                 let input = coef + offset;
                 *error = shrink * (input - input.max(-step * l1).min(step * l1)) - coef;
             }
-            // With no penalty, the unpenalised coordinates' proximal step is the identity.
-            error[terms.l1.len()..].copy_from_slice(&offset[terms.l1.len()..]);
             mean_error.iter_mut().zip(error).for_each(|(mean, error)| *mean = share * *error);
         }
         run(self, y, terms, share, mean_error);
@@ -189,14 +205,14 @@ impl Iterate {
         let change = flat(&unknowns);
         step(&mut self.fitted, &mut self.rows, flat(&rows));
         step(&mut self.unknowns, &mut self.entries, change);
-        self.entries.offset[terms.l1.len()..].fill(0.0);
+        self.unpenalised.follow(change[terms.l1.len()..].iter().copied());
         for ((copy, _), (norm, _)) in self.norms.iter_mut().zip(&terms.norms) {
             copy.follow(flat(&norm.entries).iter().map(|&(j, factor)| factor as f32 * change[j]));
         }
     }
 
-    /// The copies' squared disagreement, which has the objective's units, over the objective. At
-    /// the optimum that equals `uᵀy`, for the dual variable `u`, or up to twice as much.
+    /// The copies' squared disagreement, which has the objective's units, over the objective. A norm
+    /// is the product of its argument with its multiplier.
     pub(super) fn disagreement(&self, y: &[f32], weights: &[f32], terms: &Terms) -> f32 {
         let (mut rows, mut objective) = (0.0, 0.0);
         for (((error, weight), y), fitted) in
@@ -219,20 +235,11 @@ impl Iterate {
         squares / objective.max(terms.loss.value(1e-5) as f32)
     }
 
-    /// The projection does not keep the fitted values of the rows outside the set true.
-    pub(super) fn adopt_held_out(&mut self, weights: &[f32], fitted: ArrayView1<f32>) {
-        for ((own, &weight), &fitted) in self.fitted.iter_mut().zip(weights).zip(fitted) {
-            *own = if weight > 0.0 { *own } else { fitted };
-        }
-    }
-
     /// The entrywise term's proximal point, which has its exact zeros, or else the consensus.
     pub(super) fn write_estimate(&self, terms: &Terms, mut target: ArrayViewMut1<f32>) {
-        let weight = f32::from(terms.has_entrywise);
-        for ((target, value), error) in
-            target.iter_mut().zip(&self.unknowns).zip(&self.entries.error)
-        {
-            *target = value + weight * error;
+        target.assign(&ndarray::aview1(&self.unknowns));
+        if terms.has_entrywise {
+            target.iter_mut().zip(&self.entries.error).for_each(|(value, error)| *value += error);
         }
     }
 }

@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use crate::linalg::{self, Real, multiply};
 use crate::runtime::error::Result;
 
-/// The eigenvectors are renewed once a row's squared correlations with the others sum to this on
-/// average. From 0.05 on, the error slows the splitting by more than the decompositions would.
-const MOST_CORRELATION: f32 = 0.02;
+/// The eigenvectors are renewed once a row's squared correlations with the others sum, on average,
+/// to this many times the fit's tolerance. From 100 on, the error slows the splitting by more than
+/// the decompositions would.
+const CORRELATION_PER_TOLERANCE: f32 = 40.0;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Thresholding {
@@ -22,7 +23,7 @@ pub struct Thresholding {
 
 impl Thresholding {
     /// Moves the singular values of `v`, which has no more rows than columns, towards zero by `t`.
-    pub fn apply(&mut self, v: &Array2<f32>, t: f32) -> Result<Array2<f32>> {
+    pub fn apply(&mut self, v: &Array2<f32>, t: f32, tolerance: f32) -> Result<Array2<f32>> {
         let (size, floor) = (v.nrows(), (t * t).max(f32::MIN_POSITIVE));
         if self.vectors.nrows() != size {
             self.vectors = Array2::eye(size);
@@ -38,7 +39,7 @@ impl Thresholding {
                 (sum - row[i] * inverses[i] * row[i]) * inverses[i]
             })
             .sum();
-        if correlations > MOST_CORRELATION * size as f32 {
+        if correlations > CORRELATION_PER_TOLERANCE * tolerance * size as f32 {
             let (squares, turn) = linalg::eigh(gram.mapv(f64::from))?;
             let turn = turn.mapv(f32::of);
             (self.vectors, rotated) = (multiply(&turn, &self.vectors), multiply(&turn, &rotated));
