@@ -14,7 +14,10 @@ nav:
   - data-frames.md
   - figures.md
   - ecosystem.md
+  - r.md
+  - c.md
   - languages.md
+  - model-file.md
   - convex-methods.md
   - factor-methods.md
   - accuracy.md

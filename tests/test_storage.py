@@ -35,7 +35,8 @@ def connectomes(rng):
 def test_one_triangle_is_the_whole_matrix(make, keep, connectomes):
     X, y = connectomes
     whole, half = make().fit(X, y), make().fit(keep(X), y)
-    assert half.symmetric_ and whole.symmetric_
+    assert half.symmetric_
+    assert whole.symmetric_
     assert_allclose(half.predict(keep(X)), whole.predict(X), atol=1e-9)
     assert_array_equal(half.coef_, keep(half.coef_))
     assert_allclose(half.entry_scale_, X.std(axis=0))
@@ -49,7 +50,8 @@ def test_a_diagonal_that_is_not_a_number_is_left_out(make, value, connectomes):
     stored[::2, 0, 0] = 18.7
     model = make().fit(stored, y)
     assert_allclose(model.predict(stored), make().fit(X, y).predict(X), atol=1e-9)
-    assert not model.coef_.diagonal().any() and not model.entry_scale_.diagonal().any()
+    assert not model.coef_.diagonal().any()
+    assert not model.entry_scale_.diagonal().any()
 
 
 def test_other_bad_values_are_still_refused(connectomes, rng):
@@ -101,7 +103,8 @@ def test_an_entry_that_never_varies_has_no_coefficient(name, rng):
     moved = X.copy()
     moved[:, 0, 0] = 7.1
     model = ESTIMATORS[name]().fit(moved, y)
-    assert model.coef_[0, 0] == 0 and model.entry_scale_[0, 0] == 0
+    assert model.coef_[0, 0] == 0
+    assert model.entry_scale_[0, 0] == 0
     assert not model.symmetric_
     assert abs(np.median(y - model.predict(moved))) < 0.3
 

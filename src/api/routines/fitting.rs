@@ -1,5 +1,7 @@
 //! Fits, paths and predictions.
 
+use std::collections::BTreeSet;
+
 use ndarray::{Array1, Array2};
 
 use super::arguments::{Arguments, Rows};
@@ -58,7 +60,14 @@ impl Request {
         match self.parameters.0.get("cv") {
             _ if !estimator.needs_splits() => Ok(Vec::new()),
             Some(Value::List(splits)) => given_splits(splits),
-            _ => folds(self.parameters.clone().count("cv", &[])?.unwrap_or(DEFAULT_FOLDS), rows),
+            _ => match (self.parameters.clone().count("cv", &[])?, &rows.groups) {
+                (None | Some(DEFAULT_FOLDS), None) => Ok(Vec::new()),
+                // By default, a study with three sites has three folds.
+                (None | Some(DEFAULT_FOLDS), Some(groups)) => {
+                    folds(BTreeSet::from_iter(groups).len().clamp(2, DEFAULT_FOLDS), rows)
+                }
+                (Some(count), _) => folds(count, rows),
+            },
         }
     }
 

@@ -1,0 +1,4 @@
+library(testthat)
+library(quantensor)
+
+test_check("quantensor")
