@@ -4,6 +4,7 @@ import dataclasses
 import doctest
 import inspect
 import re
+from pathlib import Path
 
 import matplotlib
 import pandas as pd
@@ -80,3 +81,10 @@ def test_the_example_runs(member, tmp_path, monkeypatch):
     pyplot.close("all")
     assert attempted > 0
     assert failed == 0
+
+
+def test_the_reference_lists_every_public_name():
+    page = (Path(__file__).parent.parent / "docs/api.md").read_text()
+    assert set(re.findall(r"^::: quantensor\.(\w+)", page, re.MULTILINE)) == {*qt.__all__} - {
+        "__version__"
+    }

@@ -40,6 +40,13 @@ class Map:
     scale: str = effect_label(raw=True)
 
 
+def _with_coefficient(model: Any, level: int | None, quantile: float | None) -> tuple[Any, int]:
+    model, position = at_level(model, level, quantile)
+    if not hasattr(model, "coef_"):
+        raise ValueError(f"a {type(model).__name__} has no coefficient to draw; use plot.effects")
+    return model, position
+
+
 def _of_model(model: Regressor, position: int, raw: bool) -> Map:
     matrix = model._at("coef_", position) if raw else _terms.effects(model, position)
     if _terms.is_polynomial(model) and not raw:
@@ -150,7 +157,7 @@ def panels(
     maps: list[Map] = []
     for given in models:
         if isinstance(final_step(given), Regressor):
-            model = at_level(given, None, None)[0]
+            model = _with_coefficient(given, None, None)[0]
             maps += [_of_model(model, k, raw) for k in range(model.quantile_.size)]
         else:
             maps.append(_of_matrix(given))
@@ -212,7 +219,7 @@ def coefficients(
     axes = None if ax is None else [ax]
     if not isinstance(final_step(model), Regressor):
         return draw_maps([_of_matrix(model)], axes, **options)[0]
-    fitted, position = at_level(model, level, quantile)
+    fitted, position = _with_coefficient(model, level, quantile)
     if fitted._at("coef_", position).ndim == 1:
         return _bars(fitted, position, ax, raw, most, **options)
     return draw_maps([_of_model(fitted, position, raw)], axes, **options)[0]
@@ -251,7 +258,7 @@ def interactions(
     >>> [label.get_text() for label in ax.get_xticklabels()[:3]]
     ['main effect', 'x1', 'x2']
     """
-    model, position = at_level(model, level, quantile)
+    model, position = _with_coefficient(model, level, quantile)
     if not _terms.is_polynomial(model):
         raise ValueError("interactions draws a quadratic model; for others use plot.coefficients")
     effects, variables = _terms.effects(model, position, raw=raw), _terms.variable_names(model)
