@@ -58,9 +58,11 @@ pub mod named {
 
 pub use api::worker::answer_job;
 pub use data::Data;
+pub use data::covariates::Covariates;
 pub use data::observations::{Chunks, Observations, RunOnChunks};
 #[cfg(feature = "ledger")]
 pub use linalg::ledger::{Ledger, take_ledger};
+pub use linalg::sparse::Sparse;
 pub use linalg::tensor;
 pub use model::any::AnyModel;
 pub use model::score::d2_score;

@@ -41,11 +41,6 @@ def dense(values: Any) -> Any:
     return values.toarray() if sparse.issparse(values) else values
 
 
-def for_core(values: Any) -> Any:
-    """A matrix that may be sparse, as the core takes it."""
-    return dense(values)
-
-
 def _check_array(values: Any, name: str, dtypes: list[type], **options: Any) -> Any:
     # Converting a Dask array in place of computing it would drop its mask.
     values = values.compute() if is_dask_array(values) else dense(values)

@@ -35,6 +35,9 @@ impl NoiseLevels {
         for vector in basis.vectors.outer_iter() {
             variances -= &design.adjoint(&(&vector * &response.weights)).pow2();
         }
+        if let Some(effects) = basis.effects() {
+            variances -= &effects.explained_squares(design, &response.weights);
+        }
         variances.zip_mut_with(&squares, |variance, square| {
             *variance *= f64::from(*variance > 1e-12 * square)
         });

@@ -88,7 +88,7 @@ impl Prepared {
         guarded: bool,
     ) -> Result<(Self, Vec<usize>)> {
         reserve_working_copy(data, layout, 1.0)?;
-        let (response, basis, origin) = unpenalised::set_up(data, settings.fit_intercept)?;
+        let (response, basis, origin) = unpenalised::set_up_sparse(data, settings.fit_intercept)?;
         let Standardised { design, centres, scales, spoilt_rows, thin, products } =
             Standardised::new(data, layout, &response.weights, settings, guarded)?;
         let squares = if thin.is_empty() {
@@ -126,6 +126,7 @@ impl Prepared {
         }
         let design = match &self.design {
             Design::Quadratic(x) => Design::Quadratic(x.transformed(&factors[0])),
+            Design::Sparse(_) => unreachable!("only a table is sparse, and it has no factors"),
             Design::Dense(rows) => {
                 let (entries, views) = (self.layout.entries(), views(&factors));
                 let mut projected = Array2::zeros((rows.nrows(), layout.len()));

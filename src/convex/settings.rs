@@ -95,7 +95,7 @@ impl Settings {
 
 /// Checks that there is room for a `share` of the copy of `X` that a fit works on.
 pub(super) fn reserve_working_copy(data: &Data, layout: &Layout, share: f64) -> Result<()> {
-    let stored = data.len() as f64 * data.entries().min(layout.len()) as f64;
+    let stored = data.len() as f64 * data.stored_entries().min(layout.len()) as f64;
     // The quadratic model holds its variables twice, and vectors of each length are held many
     // times.
     let copies = if layout.len() > data.entries() { 3.0 } else { 1.5 };

@@ -3,10 +3,12 @@
 use ndarray::{Array1, Array2, Axis, concatenate};
 
 use super::settings::{Settings, Structure};
-use super::terms::{Products, thin_columns};
+use super::terms::{Products, thin_columns, thin_sparse_columns};
 use crate::data::Data;
 use crate::data::layout::Layout;
 use crate::data::scaling::{Sizes, centre, separable_scales, sizes};
+use crate::linalg::row_major;
+use crate::linalg::sparse::{Sparse, partition};
 use crate::objective::design::{Design, Quadratic};
 use crate::runtime::error::Result;
 
@@ -33,21 +35,21 @@ impl Standardised {
     ) -> Result<Self> {
         match settings.structure {
             Structure::Quadratic => Self::quadratic(data, layout, weights, settings, guarded),
-            Structure::Linear | Structure::Tensor => {
-                Self::dense(data, layout, weights, settings, guarded)
-            }
+            Structure::Linear | Structure::Tensor => Ok(match data.sparse_rows()? {
+                Some(x) => Self::sparse(&x, weights, settings, guarded),
+                None => Self::dense(data.packed_rows(layout)?, layout, weights, settings, guarded),
+            }),
         }
     }
 
     /// With an intercept, centring changes nothing but the conditioning, so it is always done.
     fn dense(
-        data: &Data,
+        mut rows: Array2<f64>,
         layout: &Layout,
         weights: &Array1<f64>,
         settings: &Settings,
         guarded: bool,
-    ) -> Result<Self> {
-        let mut rows = data.packed_rows(layout)?;
+    ) -> Self {
         let mut centres = settings.fit_intercept.then(|| centre(&mut rows, weights));
         let (mut scales, mut spoilt_rows) = (Array1::ones(layout.len()), Vec::new());
         if settings.standardize {
@@ -61,7 +63,37 @@ impl Standardised {
         let thin =
             if guarded && is_table { thin_columns(rows.view(), weights) } else { Vec::new() };
         let centres = centres.unwrap_or_else(|| Array1::zeros(layout.len()));
-        Ok(Self { design: Design::Dense(rows), centres, scales, spoilt_rows, thin, products: None })
+        Self { design: Design::Dense(rows), centres, scales, spoilt_rows, thin, products: None }
+    }
+
+    /// The dense columns are treated as in a table of their own. Centring would fill the others in,
+    /// so they are only scaled as if they had been centred.
+    fn sparse(x: &Sparse, weights: &Array1<f64>, settings: &Settings, guarded: bool) -> Self {
+        let (mut centres, mut scales) = (Array1::zeros(x.ncols()), Array1::ones(x.ncols()));
+        if settings.standardize {
+            let means = x.transposed_product(weights) * f64::from(settings.fit_intercept);
+            let squares = x.column_squares(weights) - means.pow2();
+            scales = squares.mapv(|square| if square > 0.0 { square.sqrt() } else { 1.0 });
+        }
+        let (sparse, dense) = partition(&x.column_counts(), x.nrows());
+        let mut thin = if guarded { thin_sparse_columns(x, &sparse, weights) } else { Vec::new() };
+        let (mut rows, mut spoilt_rows) = (x.map(|j, value| value / scales[j]), Vec::new());
+        if !dense.is_empty() {
+            let table = row_major(x.dense_columns(&dense).reversed_axes());
+            let own =
+                Self::dense(table, &Layout::Full(vec![dense.len()]), weights, settings, guarded);
+            for (k, &j) in dense.iter().enumerate() {
+                (centres[j], scales[j]) = (own.centres[k], own.scales[k]);
+            }
+            thin.extend(own.thin.iter().map(|&k| dense[k]));
+            thin.sort_unstable();
+            rows = rows.with_columns_replaced(
+                &dense,
+                &own.design.columns(&Vec::from_iter(0..dense.len())),
+            );
+            spoilt_rows = own.spoilt_rows;
+        }
+        Self { design: Design::Sparse(rows), centres, scales, spoilt_rows, thin, products: None }
     }
 
     /// The model holds its own constant, so centring `x` keeps it whole even without an intercept.

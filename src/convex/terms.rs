@@ -3,7 +3,7 @@
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip, s};
 
-use crate::linalg::{self, vector::weighted_quantile};
+use crate::linalg::{self, sparse::Sparse, vector::weighted_quantile};
 
 /// A term that rests on fewer rows can fit their noise and then predict wildly, as amounts that are
 /// mostly zero do. A higher bar would drop the squares of ordinary, skewed columns.
@@ -41,6 +41,18 @@ pub fn thin_columns(x: ArrayView2<f64>, weights: &Array1<f64>) -> Vec<usize> {
         }
     };
     (0..x.ncols()).filter(is_thin).collect()
+}
+
+/// The same among the chosen columns of a sparse matrix, whose medians are zero.
+pub fn thin_sparse_columns(x: &Sparse, chosen: &[usize], weights: &Array1<f64>) -> Vec<usize> {
+    let sums = x.map(|_, value| value.abs()).transposed_product(weights);
+    let (squares, is_dummy, bar) =
+        (x.column_squares(&weights.pow2()), x.has_equal_non_zeros(), bar(weights));
+    chosen
+        .iter()
+        .copied()
+        .filter(|&j| !is_dummy[j] && sums[j].powi(2) <= bar * squares[j])
+        .collect()
 }
 
 /// The fewest rows that a term `t` must rest on. Their number is taken as `(Σ w |t|)² / Σ w² t²`,
@@ -127,6 +139,7 @@ mod tests {
     fn a_rare_amount_is_thin_and_a_rare_dummy_is_not() {
         let (x, weights) = table();
         assert_eq!(thin_columns(x.view(), &weights), [4]);
+        assert_eq!(thin_sparse_columns(&Sparse::from_dense(x.view()), &[3, 4], &weights), [4]);
         let thin = Products::new(x.view(), &weights).thin;
         assert_eq!(thin.row(0).to_vec(), [false, false, false, false, false, true]);
         assert_eq!(thin.row(1).to_vec(), [false, false, false, false, true, true]);

@@ -1,5 +1,6 @@
 //! Checked training data, and subsets of its rows.
 
+pub mod covariates;
 pub mod job;
 pub mod layout;
 pub mod observations;
@@ -13,11 +14,13 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
 
+use crate::data::covariates::{Covariates, Held};
 use crate::data::job::{Job, decode};
 use crate::data::layout::Layout;
-use crate::data::observations::{Chunks, Observations, check_finite};
+use crate::data::observations::{Chunks, Observations, check_finite, check_sparse};
 use crate::data::reading::Reading;
 use crate::data::symmetry::Probe;
+use crate::linalg::sparse::{self, Sparse};
 use crate::linalg::{
     self,
     vector::{flat, flat_mut},
@@ -36,16 +39,16 @@ pub struct Data<'a> {
     rows: Vec<usize>,
     pub(crate) y: Array1<f64>,
     pub(crate) sample_weight: Array1<f64>,
-    pub(crate) covariates: Array2<f64>,
+    pub(crate) covariates: Held,
 }
 
 impl<'a> Data<'a> {
     /// Checks the shapes and the values. `covariates` has one row for each observation.
-    pub fn new(
+    pub fn new<'z>(
         x: impl Into<Observations<'a>>,
         y: ArrayView1<f64>,
         sample_weight: Option<ArrayView1<f64>>,
-        covariates: Option<ArrayView2<f64>>,
+        covariates: impl Into<Covariates<'z>>,
     ) -> Result<Self> {
         linalg::ready()?;
         let x = x.into();
@@ -93,14 +96,9 @@ impl<'a> Data<'a> {
             negative.unwrap_or(0)
         );
 
-        let covariates =
-            covariates.map_or_else(|| Array2::zeros((n, 0)), |covariates| covariates.to_owned());
-        ensure!(
-            covariates.nrows() == n,
-            "covariates has {} rows but y has {n}",
-            covariates.nrows()
-        );
-        check_finite("covariates", covariates.view())?;
+        let covariates = covariates.into();
+        covariates.check("y", n)?;
+        let covariates = Held::new(covariates.to_working_copy(n));
 
         let all = Self {
             x,
@@ -123,7 +121,7 @@ impl<'a> Data<'a> {
             rows: positions.iter().map(|&position| self.rows[position]).collect(),
             y: self.y.select(Axis(0), positions),
             sample_weight: self.sample_weight.select(Axis(0), positions),
-            covariates: self.covariates.select(Axis(0), positions),
+            covariates: Held::new(self.covariates.stored.select(positions)),
         }
     }
 
@@ -262,6 +260,38 @@ impl<'a> Data<'a> {
             Ok(())
         })?;
         Ok(rows)
+    }
+
+    /// A sparse copy of `X`, if it is a table for which that pays.
+    pub(crate) fn sparse_rows(&self) -> Result<Option<Sparse>> {
+        if let Observations::Sparse(x) = self.x {
+            check_sparse("X", x, self.rows.iter().copied())?;
+            let rows = x.select_rows(&self.rows);
+            return Ok(sparse::pays(&rows.column_counts(), self.len()).then_some(rows));
+        }
+        if self.shape().len() > 1 || !sparse::may_pay(self.entries()) {
+            return Ok(None);
+        }
+        let mut counts = Array1::zeros(self.entries());
+        self.for_each_chunk(|_, chunk| {
+            counts += &Array1::from(sparse::column_counts(chunk));
+            Ok(())
+        })?;
+        if !sparse::pays(flat(&counts), self.len()) {
+            return Ok(None);
+        }
+        let mut rows = Sparse::with_columns(self.entries());
+        self.for_each_chunk(|_, chunk| {
+            rows.append(chunk);
+            Ok(())
+        })?;
+        Ok(Some(rows))
+    }
+
+    /// The numbers that `X` stores for a typical observation.
+    pub(crate) fn stored_entries(&self) -> usize {
+        let Observations::Sparse(x) = self.x else { return self.entries() };
+        x.non_zeros().div_ceil(x.nrows())
     }
 
     /// The weights, scaled to sum to one.

@@ -3,6 +3,7 @@
 use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, Dimension};
 
 use super::reading::Reading;
+use crate::linalg::sparse::Sparse;
 use crate::linalg::vector::{flat, max_abs, measured_map};
 use crate::runtime::error::{Result, ensure};
 
@@ -35,6 +36,8 @@ pub enum Observations<'a> {
     F64(ArrayViewD<'a, f64>),
     /// Single precision, widened as it is read.
     F32(ArrayViewD<'a, f32>),
+    /// A table that stores only its non-zeros.
+    Sparse(&'a Sparse),
     /// Never gathered. Only [`factor::partial`](crate::factor::partial) can fit it.
     Elsewhere(Chunks<'a>),
 }
@@ -51,12 +54,19 @@ impl<'a, D: Dimension> From<ArrayView<'a, f32, D>> for Observations<'a> {
     }
 }
 
+impl<'a> From<&'a Sparse> for Observations<'a> {
+    fn from(x: &'a Sparse) -> Self {
+        Self::Sparse(x)
+    }
+}
+
 impl Observations<'_> {
     /// The whole shape, the observations included.
     pub fn shape(&self) -> &[usize] {
         match self {
             Self::F64(x) => x.shape(),
             Self::F32(x) => x.shape(),
+            Self::Sparse(x) => x.shape(),
             Self::Elsewhere(chunks) => chunks.shape,
         }
     }
@@ -88,7 +98,7 @@ impl Observations<'_> {
         match self {
             Self::F64(x) => x.strides(),
             Self::F32(x) => x.strides(),
-            Self::Elsewhere(_) => &[],
+            Self::Sparse(_) | Self::Elsewhere(_) => &[],
         }
     }
 
@@ -124,6 +134,7 @@ impl Observations<'_> {
         match self {
             Self::F64(x) => gather(x, rows, buffer),
             Self::F32(x) => gather(x, rows, buffer),
+            Self::Sparse(x) => x.write_rows(rows, buffer),
             Self::Elsewhere(_) => unreachable!("`expect_local` comes before any reading"),
         }
         if let Some(size) = self.square_size().filter(|_| reading != Reading::AS_STORED) {
@@ -219,6 +230,16 @@ pub(crate) fn check_finite<D: Dimension>(name: &str, array: ArrayView<f64, D>) -
         .into_dyn()
         .indexed_iter()
         .try_for_each(|(index, &value)| check_value(name, index.slice(), value))
+}
+
+/// The same for these rows of a sparse matrix.
+pub(crate) fn check_sparse(
+    name: &str,
+    matrix: &Sparse,
+    rows: impl IntoIterator<Item = usize>,
+) -> Result<()> {
+    let check_row = |i| matrix.row(i).try_for_each(|(j, value)| check_value(name, &[i, j], value));
+    rows.into_iter().try_for_each(check_row)
 }
 
 /// Refuses a starting coefficient of another shape, or one that is not finite.

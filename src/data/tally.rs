@@ -6,7 +6,9 @@ use ndarray::{Array1, s};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
+use super::observations::Observations;
 use super::{Data, cut};
+use crate::linalg::sparse::Sparse;
 use crate::linalg::vector::{add_scaled, flat};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
@@ -29,6 +31,11 @@ pub struct Summary {
 impl Summary {
     const EMPTY: Self =
         Self { weight: 0.0, mean: 0.0, squares: 0.0, lowest: f64::MAX, highest: f64::MIN };
+
+    /// The summary of one value.
+    fn of(x: f64, weight: f64) -> Self {
+        Self { weight, mean: x, squares: 0.0, lowest: x, highest: x }
+    }
 
     /// The summary of both sets of values (Chan, Golub and LeVeque, 1979).
     fn merge(self, other: Self) -> Self {
@@ -124,7 +131,32 @@ impl Job for TallyJob {
 }
 
 impl TallyJob {
+    /// Each column's non-zeros one by one, and then all its zeros at once.
+    fn sparse_summaries(&self, x: &Sparse, rows: &[usize]) -> Vec<Summary> {
+        let (columns, total) = (x.select_rows(rows).transposed(), self.weights.sum());
+        let summary = |entry: usize, is_wanted: &dyn Fn(f64) -> bool| {
+            let stored = columns.row(entry).map(|(i, x)| (x, self.weights[i]));
+            let zeros = total - stored.clone().map(|(_, weight)| weight).sum::<f64>();
+            let zeros = (stored.len() < rows.len()).then_some((0.0, zeros.max(0.0)));
+            let wanted = stored.chain(zeros).filter(|&(x, _)| is_wanted(x));
+            wanted.map(|(x, weight)| Summary::of(x, weight)).fold(Summary::EMPTY, Summary::merge)
+        };
+        match &self.scope {
+            Scope::Everything => (0..x.ncols()).map(|entry| summary(entry, &|_| true)).collect(),
+            Scope::Within(ranges) => ranges
+                .iter()
+                .map(|(entry, range)| summary(*entry, &|x| range.contains(&x)))
+                .collect(),
+        }
+    }
+
     fn run_on(&self, data: &Data, control: &Control) -> Result<Tally> {
+        if let (Observations::Sparse(x), None) = (data.observations(), &self.factors) {
+            return Ok(Tally {
+                summaries: self.sparse_summaries(x, data.rows()),
+                combination: Vec::new(),
+            });
+        }
         let (size, mut buffer) = (data.entries(), Vec::new());
         let mut combination = vec![0.0; if self.factors.is_some() { size } else { 0 }];
         let mut each_stretch = |work: &mut dyn FnMut(&[f64], &[f64])| {
@@ -152,8 +184,7 @@ impl TallyJob {
                     for (row, &weight) in values.chunks(size).zip(weights) {
                         for (summary, (entry, range)) in summaries.iter_mut().zip(ranges) {
                             let x = row[*entry];
-                            let one =
-                                Summary { weight, mean: x, squares: 0.0, lowest: x, highest: x };
+                            let one = Summary::of(x, weight);
                             *summary =
                                 if range.contains(&x) { summary.merge(one) } else { *summary };
                         }

@@ -1,4 +1,4 @@
-//! Dense linear algebra. ndarray-linalg, LAPACK and `gemm` are named nowhere else.
+//! Linear algebra. ndarray-linalg, LAPACK, `gemm` and faer are named nowhere else.
 
 mod direct;
 #[cfg(feature = "dlopen")]
@@ -7,6 +7,7 @@ mod dlopen;
 pub mod forward;
 pub mod ledger;
 mod products;
+pub mod sparse;
 pub mod tensor;
 mod triangular;
 pub mod vector;

@@ -1,10 +1,11 @@
 //! Either kind of fitted model, for callers that choose the estimator at run time.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Model;
 use super::smooth::{self, SmoothModel};
+use crate::data::covariates::Covariates;
 use crate::data::observations::Observations;
 use crate::runtime::error::{Result, ensure};
 
@@ -19,20 +20,20 @@ pub enum AnyModel {
 
 impl AnyModel {
     /// One prediction for each observation.
-    pub fn predict<'a>(
+    pub fn predict<'a, 'z>(
         &self,
         x: impl Into<Observations<'a>>,
-        covariates: Option<ArrayView2<f64>>,
+        covariates: impl Into<Covariates<'z>>,
     ) -> Result<Array1<f64>> {
         Ok(Self::predict_levels([self], &[0.5], x, covariates)?.remove_axis(Axis(1)))
     }
 
     /// As [`predict_levels`](crate::predict_levels), for models of one kind.
-    pub fn predict_levels<'a, 'b>(
+    pub fn predict_levels<'a, 'b, 'z>(
         models: impl IntoIterator<Item = &'b Self>,
         levels: &[f64],
         x: impl Into<Observations<'a>>,
-        covariates: Option<ArrayView2<f64>>,
+        covariates: impl Into<Covariates<'z>>,
     ) -> Result<Array2<f64>> {
         let (mut linear, mut smooth) = (Vec::new(), Vec::new());
         for model in models {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use self::predict::predict_each;
 pub use self::predict::predict_levels;
 pub(crate) use self::predict::predict_rows;
+use crate::data::covariates::Covariates;
 use crate::data::observations::Observations;
 use crate::runtime::error::{Result, ensure};
 
@@ -103,11 +104,12 @@ impl Model {
     }
 
     /// One prediction for each observation.
-    pub fn predict<'a>(
+    pub fn predict<'a, 'z>(
         &self,
         x: impl Into<Observations<'a>>,
-        covariates: Option<ArrayView2<f64>>,
+        covariates: impl Into<Covariates<'z>>,
     ) -> Result<Array1<f64>> {
-        Ok(predict_each(std::slice::from_ref(self), &x.into(), covariates)?.remove_axis(Axis(1)))
+        Ok(predict_each(std::slice::from_ref(self), &x.into(), covariates.into())?
+            .remove_axis(Axis(1)))
     }
 }

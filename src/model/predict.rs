@@ -3,7 +3,8 @@
 use ndarray::{Array2, ArrayView2, Axis, Ix2, s};
 
 use super::Model;
-use crate::data::observations::{CHUNK, LARGEST, Observations, check_finite};
+use crate::data::covariates::Covariates;
+use crate::data::observations::{CHUNK, LARGEST, Observations, check_sparse};
 use crate::data::reading::Reading;
 use crate::data::{Data, cut};
 use crate::linalg::vector::{flat_mut, max_abs};
@@ -54,14 +55,11 @@ impl<'a> Predictor<'a> {
 }
 
 /// What the intercept and the covariates give, with one column for each model.
-fn offsets(models: &[Model], covariates: ArrayView2<f64>) -> Array2<f64> {
-    let mut totals = Array2::zeros((covariates.nrows(), models.len()));
-    for (model, mut column) in models.iter().zip(totals.axis_chunks_iter_mut(Axis(1), 1)) {
+fn offsets(models: &[Model], rows: usize, covariates: &Covariates) -> Array2<f64> {
+    let mut totals = Array2::zeros((rows, models.len()));
+    for (model, mut column) in models.iter().zip(totals.columns_mut()) {
         column.fill(model.intercept);
-        if !covariates.is_empty() {
-            let coef = model.covariate_coef.view().insert_axis(Axis(1));
-            add_product(&mut column, 1.0, &covariates, &coef);
-        }
+        covariates.add_product(column, &model.covariate_coef);
     }
     totals
 }
@@ -74,6 +72,15 @@ fn add_rows(
     rows: &[usize],
 ) -> Result<Array2<f64>> {
     let predictor = Predictor::new(models, false);
+    if let Observations::Sparse(x) = x
+        && models.iter().all(|model| model.centre.is_none())
+    {
+        check_sparse("X", x, rows.iter().copied())?;
+        for (&i, mut totals) in rows.iter().zip(totals.outer_iter_mut()) {
+            x.row(i).for_each(|(j, value)| totals.scaled_add(value, &predictor.coefs.column(j)));
+        }
+        return Ok(totals);
+    }
     x.for_each_chunk(rows, reading, |start, chunk| {
         predictor.add(&mut totals, start, chunk);
         Ok(())
@@ -102,24 +109,20 @@ fn add_columns(
 pub(super) fn predict_each(
     models: &[Model],
     x: &Observations,
-    covariates: Option<ArrayView2<f64>>,
+    covariates: Covariates,
 ) -> Result<Array2<f64>> {
     x.expect_local()?;
-    models
-        .iter()
-        .try_for_each(|model| model.check(x.shape(), covariates.map_or(0, |z| z.ncols())))?;
+    models.iter().try_for_each(|model| model.check(x.shape(), covariates.ncols()))?;
     let n = x.shape()[0];
-    let covariates = covariates.unwrap_or(ArrayView2::from_shape((n, 0), &[]).expect("no entries"));
-    ensure!(covariates.nrows() == n, "covariates has {} rows but X has {n}", covariates.nrows());
-    check_finite("covariates", covariates)?;
+    covariates.check("X", n)?;
 
     let in_place =
-        x.column_major().and_then(|x| add_columns(offsets(models, covariates), models, x));
+        x.column_major().and_then(|x| add_columns(offsets(models, n, &covariates), models, x));
     if let Some(predictions) = in_place {
         return Ok(predictions);
     }
     let rows = Vec::from_iter(0..n);
-    let read = |reading| add_rows(offsets(models, covariates), models, (x, reading), &rows);
+    let read = |reading| add_rows(offsets(models, n, &covariates), models, (x, reading), &rows);
     // Leaving the diagonal out costs a copy, so it is done only if a value has been refused.
     let is_hollow = |model: &Model| {
         let matrix = model.coef.view().into_dimensionality::<Ix2>();
@@ -134,21 +137,21 @@ pub(super) fn predict_each(
 /// One column for each model, for the observations in use of the data that it was fitted to.
 pub(crate) fn predict_rows(models: &[Model], data: &Data) -> Result<Array2<f64>> {
     let x = (data.observations(), data.reading());
-    add_rows(offsets(models, data.covariates.view()), models, x, data.rows())
+    add_rows(offsets(models, data.len(), &data.covariates.stored), models, x, data.rows())
 }
 
 /// One column for each model, which is fitted at the matching quantile level.
 ///
 /// Each row is sorted into the order of the levels, so the curves never cross. That can only bring
 /// them nearer the true ones (Chernozhukov, Fernández-Val and Galichon, 2010).
-pub fn predict_levels<'a>(
+pub fn predict_levels<'a, 'z>(
     models: &[Model],
     levels: &[f64],
     x: impl Into<Observations<'a>>,
-    covariates: Option<ArrayView2<f64>>,
+    covariates: impl Into<Covariates<'z>>,
 ) -> Result<Array2<f64>> {
     let ascending = ascending_levels(models.len(), levels)?;
-    Ok(sort_levels(predict_each(models, &x.into(), covariates)?, &ascending))
+    Ok(sort_levels(predict_each(models, &x.into(), covariates.into())?, &ascending))
 }
 
 /// The positions of the levels from the lowest to the highest, if there is one for each model.

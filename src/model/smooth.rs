@@ -1,10 +1,11 @@
 //! The fitted smooth model: tables of values at knots, which are read by linear interpolation.
 
-use ndarray::{Array1, Array2, Array3, ArrayD, ArrayRef2, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, Array3, ArrayD, ArrayRef2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use super::Model;
 use super::predict::{ascending_levels, predict_each, sort_levels};
+use crate::data::covariates::Covariates;
 use crate::data::observations::Observations;
 use crate::data::reading::Reading;
 use crate::linalg::vector::{flat, flat_mut};
@@ -203,10 +204,10 @@ impl SmoothModel {
     }
 
     /// One prediction for each row.
-    pub fn predict<'a>(
+    pub fn predict<'a, 'z>(
         &self,
         x: impl Into<Observations<'a>>,
-        covariates: Option<ArrayView2<f64>>,
+        covariates: impl Into<Covariates<'z>>,
     ) -> Result<Array1<f64>> {
         Ok(predict_levels(std::slice::from_ref(self), &[0.5], x, covariates)?.remove_axis(Axis(1)))
     }
@@ -216,7 +217,7 @@ impl SmoothModel {
 fn offsets(
     models: &[SmoothModel],
     x: &Observations,
-    covariates: Option<ArrayView2<f64>>,
+    covariates: Covariates,
 ) -> Result<Array2<f64>> {
     models.iter().try_for_each(SmoothModel::check)?;
     predict_each(&Vec::from_iter(models.iter().map(SmoothModel::linear)), x, covariates)
@@ -257,14 +258,14 @@ fn for_each_effect(
 }
 
 /// One column for each model, sorted as by [`predict_levels`](crate::predict_levels).
-pub fn predict_levels<'a>(
+pub fn predict_levels<'a, 'z>(
     models: &[SmoothModel],
     levels: &[f64],
     x: impl Into<Observations<'a>>,
-    covariates: Option<ArrayView2<f64>>,
+    covariates: impl Into<Covariates<'z>>,
 ) -> Result<Array2<f64>> {
     let (x, ascending) = (x.into(), ascending_levels(models.len(), levels)?);
-    let mut totals = offsets(models, &x, covariates)?;
+    let mut totals = offsets(models, &x, covariates.into())?;
     for_each_effect(models, &x, |[level, _], start, values| {
         totals.slice_mut(s![start..start + values.len(), level]).scaled_add(1.0, values);
     })?;
@@ -275,14 +276,14 @@ pub fn predict_levels<'a>(
 /// intercept, the second is the covariates', and the effects follow.
 ///
 /// Where sorting gives a level the prediction of another model, it gets that model's parts.
-pub fn split_predictions<'a>(
+pub fn split_predictions<'a, 'z>(
     models: &[SmoothModel],
     levels: &[f64],
     x: impl Into<Observations<'a>>,
-    covariates: Option<ArrayView2<f64>>,
+    covariates: impl Into<Covariates<'z>>,
 ) -> Result<Array3<f64>> {
     let (x, ascending) = (x.into(), ascending_levels(models.len(), levels)?);
-    let offsets = offsets(models, &x, covariates)?;
+    let offsets = offsets(models, &x, covariates.into())?;
     let terms = 2 + models.iter().map(|model| model.effects.len()).max().unwrap_or(0);
     reserve(
         offsets.len() as f64 * terms as f64,

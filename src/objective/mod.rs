@@ -4,6 +4,7 @@ pub mod basis;
 pub mod certificate;
 pub mod design;
 pub mod loss;
+pub mod normal;
 pub mod penalty;
 pub mod problem;
 pub mod prox;

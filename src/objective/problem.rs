@@ -2,6 +2,8 @@
 //!
 //! `minimise Σ w_i loss(y_i − (X θ)_i − (Qᵀ γ)_i) + penalty(θ)` over `θ` and `γ`.
 
+use std::ops::Range;
+
 use ndarray::{Array1, Array2, Axis, concatenate, s};
 
 use crate::linalg::{self, vector::weighted_quantile};
@@ -137,6 +139,14 @@ impl Problem<'_> {
         (observations, coordinates + self.basis.len())
     }
 
+    /// The unknowns whose columns are stored in full. They are consecutive, since `γ` starts with
+    /// the basis's dense vectors.
+    pub fn dense_unknowns(&self) -> Range<usize> {
+        let coordinates = self.design.dim().1;
+        let first = if matches!(self.design, Design::Sparse(_)) { coordinates } else { 0 };
+        first..coordinates + self.basis.vectors.nrows()
+    }
+
     /// A floor for an objective that serves as a scale, since a perfect fit's is zero.
     pub fn smallest_objective(&self) -> f64 {
         self.loss.value(1e-9 * self.response.spread)
@@ -150,7 +160,7 @@ impl Problem<'_> {
 
     /// `[X Qᵀ]ᵀ u`.
     pub fn adjoint(&self, u: &Array1<f64>) -> Array1<f64> {
-        concatenate![Axis(0), self.design.adjoint(u), linalg::product(self.basis.vectors.view(), u)]
+        concatenate![Axis(0), self.design.adjoint(u), self.basis.adjoint(u)]
     }
 
     /// Splits all the unknowns into `θ` and `γ`.
@@ -159,10 +169,10 @@ impl Problem<'_> {
         (coef.to_owned(), unpenalised.to_owned())
     }
 
-    /// Rows of `[X Qᵀ]`, each times its factor.
+    /// Rows of `[X Qᵀ]`, each times its factor. The basis's sparse part is left out.
     pub fn rows(&self, chosen: &[usize], factors: &[f64]) -> Array2<f64> {
         let coordinates = self.design.dim().1;
-        let mut rows = Array2::zeros((chosen.len(), self.dim().1));
+        let mut rows = Array2::zeros((chosen.len(), self.dense_unknowns().end));
         self.design.fill_rows(chosen, factors, rows.slice_mut(s![.., ..coordinates]));
         for (vector, mut column) in
             self.basis.vectors.outer_iter().zip(rows.slice_mut(s![.., coordinates..]).columns_mut())
@@ -181,16 +191,27 @@ impl Problem<'_> {
         self.add_gram_of(total, &Vec::from_iter(0..weights.len()), weights.iter().copied());
     }
 
-    /// The same over the `chosen` rows, a few at a time.
+    /// The same over the `chosen` rows.
     pub fn add_gram_of(
         &self,
         total: &mut Array2<f64>,
         chosen: &[usize],
         weights: impl Iterator<Item = f64>,
     ) {
+        self.for_weighted_rows(chosen, weights, |_, _, rows| linalg::add_gram(total, rows.t()));
+    }
+
+    /// Gives `work` a few of the `chosen` rows at a time: their indices, the roots of their
+    /// weights, and the [`Self::rows`] times those roots.
+    pub fn for_weighted_rows(
+        &self,
+        chosen: &[usize],
+        weights: impl Iterator<Item = f64>,
+        mut work: impl FnMut(&[usize], &[f64], &Array2<f64>),
+    ) {
         let roots: Vec<f64> = weights.map(f64::sqrt).collect();
         for (chosen, factors) in chosen.chunks(CHUNK).zip(roots.chunks(CHUNK)) {
-            linalg::add_gram(total, self.rows(chosen, factors).t());
+            work(chosen, factors, &self.rows(chosen, factors));
         }
     }
 }

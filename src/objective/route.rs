@@ -36,6 +36,8 @@ pub enum Route {
     Simplex(Start),
     /// The interior-point method.
     Interior(Start),
+    /// A lasso among sparse columns: the interior-point method on a growing working set.
+    Screened,
     /// The published proximal loop.
     Incremental,
 }

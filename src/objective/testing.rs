@@ -11,7 +11,7 @@ use super::loss::Loss;
 use super::penalty::{Alphas, Penalty, Sparsity};
 use super::problem::{Primal, Problem, Response, Solution, Stop};
 use crate::data::layout::Layout;
-use crate::linalg::{self, vector::max_abs};
+use crate::linalg::{self, sparse::Sparse, vector::max_abs};
 use crate::runtime::control::Control;
 
 /// Standard normal entries. It also binds LAPACK, which every test that draws them goes on to use.
@@ -19,6 +19,16 @@ pub fn normal<D: Dimension>(shape: impl ShapeBuilder<Dim = D>, seed: u64) -> Arr
     linalg::ready().unwrap();
     let mut random = Pcg64::seed_from_u64(seed);
     Array::from_shape_simple_fn(shape, || StandardNormal.sample(&mut random))
+}
+
+/// Standard normal entries, of which about five in six are set to zero.
+pub fn mostly_zero(shape: (usize, usize), seed: u64) -> Array2<f64> {
+    normal(shape, seed) * normal(shape, seed + 100).mapv(|draw| f64::from(draw > 1.0))
+}
+
+/// A factor whose levels take turns, with a column for each.
+pub fn dummies(rows: usize, levels: usize) -> Sparse {
+    Sparse::from_rows(levels, (0..rows).map(|i| [(i % levels, 1.0)]))
 }
 
 /// Unequal weights that sum to one.
@@ -60,6 +70,29 @@ impl Example {
             basis: Basis::new(rows, true),
             response,
         }
+    }
+
+    /// One regression on a mostly zero `X` and two factors, with each stored densely or sparsely.
+    /// The first is all dense.
+    pub fn stored_in_every_way(rows: usize, columns: usize) -> [Self; 4] {
+        let (x, factors) =
+            (mostly_zero((rows, columns), 1), dummies(rows, 10).beside(&dummies(rows, 9)));
+        let y = x.column(0).to_owned() * 3.0 + factors.product(&normal(19, 2)) + normal(rows, 3);
+        let response = Response::new(y, weights(rows));
+        let parent =
+            Basis::new(rows, true).extended(normal((1, rows), 4), &response.weights).unwrap();
+        [(false, false), (true, false), (false, true), (true, true)].map(|(sparse_x, sparse_z)| {
+            let design = match sparse_x {
+                true => Design::Sparse(Sparse::from_dense(x.view())),
+                false => Design::Dense(x.clone()),
+            };
+            let basis = match sparse_z {
+                true => parent.extended_sparse(&factors, &response.weights),
+                false => parent.extended(factors.transposed().to_dense(), &response.weights),
+            };
+            let (layout, response) = (Layout::Full(vec![columns]), response.clone());
+            Self { layout, x: x.clone(), design, basis: basis.unwrap(), response }
+        })
     }
 
     pub fn penalty(&self, nuclear: f64, l1: f64, l2: f64) -> Penalty {

@@ -6,6 +6,7 @@ use ndarray::{Array1, s};
 use super::basis::Basis;
 use super::problem::Response;
 use crate::data::Data;
+use crate::data::covariates::Covariates;
 use crate::runtime::error::Result;
 
 /// Turns coordinates in the basis of unpenalised columns back into the user's units.
@@ -15,16 +16,36 @@ pub struct Origin {
     median: Option<f64>,
 }
 
-/// The response, and a basis for the intercept and the covariates.
+/// The response, and a basis of dense vectors for the intercept and the covariates.
 pub fn set_up(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
-    let weights = data.weights();
-    let covariates = data.covariates.t().as_standard_layout().into_owned();
-    let basis = Basis::new(data.len(), fit_intercept).extended(covariates, &weights)?;
-    if !fit_intercept {
-        return Ok((Response::new(data.y.clone(), weights), basis, Origin { median: None }));
+    let (response, origin) = response(data, fit_intercept);
+    let covariates = data.covariates.stored.dense_columns()?;
+    let basis = Basis::new(data.len(), fit_intercept).extended(covariates, &response.weights)?;
+    Ok((response, basis, origin))
+}
+
+/// The same, but sparse covariates stay so, and are not among the basis's `vectors`.
+pub fn set_up_sparse(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
+    let (response, origin) = response(data, fit_intercept);
+    let basis = basis(&data.covariates.stored, fit_intercept, &response.weights)?;
+    Ok((response, basis, origin))
+}
+
+/// A basis for the intercept and these covariates, with a sparse part if they are sparse.
+pub fn basis(covariates: &Covariates, fit_intercept: bool, weights: &Array1<f64>) -> Result<Basis> {
+    let constant = Basis::new(weights.len(), fit_intercept);
+    match covariates.sparse() {
+        Some(covariates) => constant.extended_sparse(covariates, weights),
+        None => constant.extended(covariates.dense_columns()?, weights),
     }
-    let (response, median) = Response::about_median(&data.y, weights);
-    Ok((response, basis, Origin { median: Some(median) }))
+}
+
+fn response(data: &Data, fit_intercept: bool) -> (Response, Origin) {
+    if !fit_intercept {
+        return (Response::new(data.y.clone(), data.weights()), Origin { median: None });
+    }
+    let (response, median) = Response::about_median(&data.y, data.weights());
+    (response, Origin { median: Some(median) })
 }
 
 impl Origin {

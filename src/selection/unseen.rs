@@ -3,34 +3,47 @@
 //! The fold cannot estimate that category's effect, though the final fit can. Those rows' residuals
 //! would then hold the effect, and move the calibrated intercept. So the fold borrows some of them.
 
-use ndarray::{Array1, Array2, Axis, concatenate};
+use ndarray::{Array1, Array2, Axis, s};
 
 use super::split::Split;
 use crate::data::Data;
+use crate::data::covariates::Covariates;
 use crate::data::layout::Layout;
-use crate::linalg::{self, vector::flat};
-use crate::objective::basis::Basis;
+use crate::linalg::sparse::Sparse;
+use crate::linalg::vector::{flat, max_abs};
+use crate::objective::unpenalised;
 use crate::runtime::error::Result;
 
-/// A ridge that makes the training rows' Gram matrix invertible. That of all the rows is the
-/// identity, so a row's leverage is about its inverse along a direction that no training row has.
-const RIDGE: f64 = 1e-10;
-/// Above this leverage a row lies outside the training rows' span.
-const OUTSIDE: f64 = 1e4;
+/// A fit to the training rows misses a row outside their span by about its size, and any other by
+/// rounding. This share of the size lies between the two.
+const OUTSIDE: f64 = 1e-6;
 /// With fewer rows than this for each dummy in `X`, they are rare features that a penalty keeps at
 /// zero, and not a factor's levels.
 const ROWS_PER_DUMMY: usize = 4;
 
-/// An orthonormal basis of the intercept, the covariates and the dummies among a table's columns,
-/// with a column for each observation.
-pub struct Categories(Array2<f64>);
+/// The covariates, and the dummies among a table's columns.
+pub struct Categories {
+    columns: Covariates<'static>,
+    /// An irregular combination of them. Some rows determine its value at another exactly when that
+    /// row lies in their span.
+    probe: Array1<f64>,
+}
 
 impl Categories {
     pub fn new(data: &Data) -> Result<Self> {
-        let columns = concatenate![Axis(0), data.covariates.t(), dummies(data)?.t()];
-        let equal = Array1::from_elem(data.len(), (data.len() as f64).recip());
-        let basis = Basis::new(data.len(), true).extended(linalg::row_major(columns), &equal)?;
-        Ok(Self(basis.vectors / (data.len() as f64).sqrt()))
+        let covariates = &data.covariates;
+        let covariates = covariates
+            .stored
+            .sparse()
+            .cloned()
+            .unwrap_or_else(|| Sparse::from_dense(covariates.view()));
+        let columns = covariates.beside(&dummies(data)?);
+        let lengths = columns.column_squares(&Array1::ones(data.len())).sqrt();
+        let factor = |(j, &length): (usize, &f64)| {
+            if length > 0.0 { (2.0 + (j as f64).sin()) / length } else { 0.0 }
+        };
+        let probe = columns.product(&lengths.indexed_iter().map(factor).collect::<Array1<f64>>());
+        Ok(Self { columns: Covariates::from(&columns).to_working_copy(data.len()), probe })
     }
 
     /// The split after every other unseen row has moved to the training side, until none is left.
@@ -52,22 +65,33 @@ impl Categories {
 
     /// Those of `scored` that lie outside the span of `fitted`.
     fn outside(&self, fitted: &[usize], scored: &[usize]) -> Option<Vec<usize>> {
-        if self.0.nrows() == 1 {
+        if self.columns.ncols() == 0 || fitted.is_empty() {
             return Some(Vec::new());
         }
-        let mut gram = linalg::gram(self.0.select(Axis(1), fitted).view());
-        gram.diag_mut().mapv_inplace(|entry| entry + RIDGE);
-        let rows = self.0.select(Axis(1), scored);
-        let leverages = (linalg::multiply(&linalg::inverse(gram)?, &rows) * rows).sum_axis(Axis(0));
-        Some(scored.iter().zip(leverages).filter(|row| row.1 > OUTSIDE).map(|row| *row.0).collect())
+        let equal = Array1::from_elem(fitted.len(), (fitted.len() as f64).recip());
+        let basis = unpenalised::basis(&self.columns.select(fitted), true, &equal).ok()?;
+        let coef =
+            basis.coefficients(&basis.coordinates(&self.probe.select(Axis(0), fitted), &equal));
+        let mut errors = coef[0] - &self.probe;
+        self.columns.add_product(errors.view_mut(), &coef.slice(s![1..]).to_owned());
+        let limit = OUTSIDE * max_abs(&self.probe);
+        Some(scored.iter().copied().filter(|&row| errors[row].abs() > limit).collect())
     }
 }
 
 /// The columns of a table that take two values.
-fn dummies(data: &Data) -> Result<Array2<f64>> {
-    let none = Array2::zeros((data.len(), 0));
+fn dummies(data: &Data) -> Result<Sparse> {
+    let none = Sparse::from_dense(Array2::zeros((data.len(), 0)).view());
     if data.shape().len() != 1 {
         return Ok(none);
+    }
+    let are_levels =
+        |columns: &[usize]| !columns.is_empty() && ROWS_PER_DUMMY * columns.len() <= data.len();
+    if let Some(x) = data.sparse_rows()? {
+        let (equal, counts) = (x.has_equal_non_zeros(), x.column_counts());
+        let is_dummy = |&j: &usize| equal[j] && (1..data.len()).contains(&counts[j]);
+        let columns = Vec::from_iter((0..x.ncols()).filter(is_dummy));
+        return Ok(if are_levels(&columns) { x.select_columns(&columns) } else { none });
     }
     let mut seen: Vec<(usize, Vec<f64>)> = (0..data.entries()).map(|j| (j, Vec::new())).collect();
     data.for_each_chunk(|_, chunk| {
@@ -82,10 +106,11 @@ fn dummies(data: &Data) -> Result<Array2<f64>> {
         Ok(())
     })?;
     let columns: Vec<usize> = seen.iter().filter(|own| own.1.len() == 2).map(|own| own.0).collect();
-    if columns.is_empty() || ROWS_PER_DUMMY * columns.len() > data.len() {
+    if !are_levels(&columns) {
         return Ok(none);
     }
-    Ok(data.packed_rows(&Layout::Full(data.shape().to_vec()))?.select(Axis(1), &columns))
+    let rows = data.packed_rows(&Layout::Full(data.shape().to_vec()))?;
+    Ok(Sparse::from_dense(rows.select(Axis(1), &columns).view()))
 }
 
 #[cfg(test)]

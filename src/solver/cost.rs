@@ -31,16 +31,33 @@ const PER_ROUGH_DIGIT: f64 = 20.0;
 /// With a ridge the bound feels only the square of the dual's error, and closes sooner.
 const PER_RIDGE_DIGIT: f64 = 40.0;
 
-/// The numbers of rows and of unknowns.
+/// With more sparse columns than rows, and at most this many rows, the simplex method's dense
+/// working set is smaller than a sparse factorisation.
+const FEW_ROWS: usize = 1000;
+
+/// The number of rows, and of unknowns without the basis's sparse ones, which cost next to nothing.
 fn sizes(problem: &Problem) -> (f64, f64) {
-    (problem.dim().0 as f64, problem.dim().1.max(1) as f64)
+    (problem.dim().0 as f64, problem.dense_unknowns().end.max(1) as f64)
+}
+
+/// Whether the problem has sparse columns that must stay so. That rules out the simplex method and
+/// pooling, which write columns out.
+pub fn stays_sparse(problem: &Problem) -> bool {
+    let (observations, coordinates) = problem.design.dim();
+    let short = observations <= coordinates.min(FEW_ROWS);
+    problem.basis.effects().is_some() || (matches!(problem.design, Design::Sparse(_)) && !short)
+}
+
+/// Whether rows can be pooled.
+fn is_poolable(problem: &Problem) -> bool {
+    problem.loss.quantile().is_some() && !stays_sparse(problem)
 }
 
 /// Whether the problem is a linear programme that is to be solved exactly.
 pub fn is_exact(problem: &Problem, stop: &Stop) -> bool {
     problem.loss.quantile().is_some()
         && problem.penalty.is_polyhedral()
-        && (stop.proven || problem.design.dim().1 <= FEW_COORDINATES)
+        && (stop.proven || (problem.design.dim().1 <= FEW_COORDINATES && !stays_sparse(problem)))
 }
 
 /// If the data are tall enough, a sample size of order `(n² m)^⅓`. That balances the sample's cost
@@ -48,7 +65,7 @@ pub fn is_exact(problem: &Problem, stop: &Stop) -> bool {
 pub fn sample_size(problem: &Problem) -> Option<usize> {
     let (n, m) = sizes(problem);
     let tall = n >= SAMPLED_ROWS_PER_UNKNOWN * m && n >= FEWEST_SAMPLED_ROWS;
-    (problem.loss.quantile().is_some() && tall).then(|| (2.0 * (n * n * m).cbrt()) as usize)
+    (is_poolable(problem) && tall).then(|| (2.0 * (n * n * m).cbrt()) as usize)
 }
 
 /// If pooling pays, the rows to keep. A start that is as good as the estimate itself misjudges the
@@ -57,7 +74,7 @@ pub fn kept_rows(problem: &Problem) -> Option<usize> {
     let (n, m) = sizes(problem);
     let near = 50.0 + 2.0 * m + (n * m).sqrt();
     let pays = n >= LEAST_POOLING_GAIN * near && n * m >= FEWEST_POOLED_ENTRIES;
-    (problem.loss.quantile().is_some() && pays).then_some(near as usize)
+    (is_poolable(problem) && pays).then_some(near as usize)
 }
 
 /// The iterations of splitting that start the simplex or the interior-point method.
@@ -83,6 +100,11 @@ pub fn patience(problem: &Problem, stop: &Stop, kept_rows: Option<usize>) -> Opt
         // The interior-point method has no barrier for any other loss.
         return Some(usize::MAX);
     };
+    if matches!(problem.design, Design::Sparse(_)) && stays_sparse(problem) {
+        // Splitting factorises a dense Gram matrix, of the rows if they are fewer. That pays only
+        // where no lasso thins out more columns than there are rows.
+        return (n <= m && !problem.penalty.is_polyhedral()).then_some(usize::MAX);
+    }
     let worth = interior_solve(problem, interior_rows) / splitting_iteration(problem);
     let per_digit = match (stop.proven, problem.penalty.entrywise.ridge > 0.0) {
         (false, _) => PER_ROUGH_DIGIT,
@@ -95,7 +117,7 @@ pub fn patience(problem: &Problem, stop: &Stop, kept_rows: Option<usize>) -> Opt
 /// A fixed overhead, passes over the vectors, two products with the design, two triangular solves,
 /// and a thresholding for each matrix norm.
 fn splitting_iteration(problem: &Problem) -> f64 {
-    let (n, m) = (problem.dim().0 as f64, problem.dim().1 as f64);
+    let (n, m) = sizes(problem);
     let products = n * m * if matches!(problem.design, Design::Dense(_)) { 6.0 } else { 3.0 };
     let shapes = problem
         .penalty
@@ -110,10 +132,10 @@ fn splitting_iteration(problem: &Problem) -> f64 {
 /// eigendecompositions and a term for every pair of cells. Infinite if memory would not allow it.
 fn interior_solve(problem: &Problem, rows: f64) -> f64 {
     let widest = problem.penalty.norms.iter().map(|norm| norm.entries.ncols()).max().unwrap_or(0);
-    if problem.dim().1.max(4 * widest) > MOST_INTERIOR_UNKNOWNS {
+    let m = sizes(problem).1;
+    if (m as usize).max(4 * widest) > MOST_INTERIOR_UNKNOWNS {
         return f64::INFINITY;
     }
-    let m = problem.dim().1 as f64;
     let mut iteration = 1e5 + rows * (1.2 * m * m + 60.0 * m + 2500.0) + m.powi(3) / 2.0;
     for norm in &problem.penalty.norms {
         let width = norm.entries.ncols() as f64;

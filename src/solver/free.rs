@@ -1,6 +1,6 @@
 //! Reductions for coordinates that carry no penalty, or too little to matter.
 
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, s};
 
 use crate::linalg::vector::max_abs;
 use crate::objective::design::Design;
@@ -41,10 +41,15 @@ pub fn absorbing(
 ) -> Result<Solution> {
     let (observations, coordinates) = problem.design.dim();
     let free = &problem.penalty.free_coordinates();
-    reserve(3.0 * observations as f64 * free.len() as f64, "an unpenalised fit", "add a penalty")?;
     let (weights, whole) = (&problem.response.weights, free.len() == coordinates);
-    let basis = problem.basis.extended(problem.design.columns(free), weights)?;
-    let nothing = Design::Dense(Array2::zeros((observations, 0)));
+    let basis = if let Design::Sparse(x) = problem.design {
+        problem.basis.extended_sparse(&x.select_columns(free), weights)?
+    } else {
+        let entries = 3.0 * observations as f64 * free.len() as f64;
+        reserve(entries, "an unpenalised fit", "add a penalty")?;
+        problem.basis.extended(problem.design.columns(free), weights)?
+    };
+    let nothing = Design::empty(observations);
     let design = if whole { &nothing } else { problem.design };
     // The free coordinates now add nothing, so any positive weight keeps them at zero.
     let l1 = &problem.penalty.entrywise.l1;

@@ -8,6 +8,7 @@ mod incremental;
 mod interior;
 mod pooling;
 mod route;
+mod screening;
 mod simplex;
 mod smoothed;
 mod splitting;
@@ -81,6 +82,9 @@ impl Solver {
             Route::Splitting { patience } => self.split_then_finish(problem, warm, patience, stop),
             Route::Simplex(start) => self.finish(problem, warm, start, stop, simplex::solve),
             Route::Interior(start) => self.finish(problem, warm, start, stop, interior::solve),
+            Route::Screened => {
+                screening::solve(problem, &warm_start(&problem, warm), stop, interior::solve)
+            }
             Route::Incremental => unreachable!("the published loop is asked for, never chosen"),
         }?;
         solution.routes.insert(0, route);

@@ -37,6 +37,9 @@ impl Solver {
             Route::LeastSquares
         } else if let Some(patience) = cost::patience(problem, stop, kept_rows).filter(|_| !exact) {
             Route::Splitting { patience }
+        } else if cost::stays_sparse(problem) {
+            let lasso = coordinates > 0 && problem.penalty.is_polyhedral();
+            if lasso { Route::Screened } else { Route::Interior(Start { pilot: 0, kept_rows }) }
         } else {
             let pilot = cost::pilot(problem, warm, exact, kept_rows).min(stop.max_iter / 2);
             let start = Start { pilot, kept_rows };
@@ -68,7 +71,7 @@ impl Solver {
 mod tests {
     use super::*;
     use crate::objective::loss::Loss;
-    use crate::objective::testing::{Example, assert_optimal, stop};
+    use crate::objective::testing::{Example, assert_optimal, objective, stop};
     use crate::runtime::control::Control;
 
     /// Solves, checks the optimum, and returns the routes that were reported.
@@ -132,6 +135,30 @@ mod tests {
             Solver::default().follow(route, problem, None, stop(1e-7, &control)).unwrap();
         assert_optimal(&problem, &solution, 1.01e-7);
         assert_eq!(solution.routes, [route, Route::Interior(COLD)]);
+    }
+
+    #[test]
+    fn sparse_columns_reach_the_optimum_of_their_dense_twin() {
+        let cases = [
+            (MEDIAN, 0.0, 0.0),
+            (Loss::Check(0.8), 0.01, 0.0),
+            (MEDIAN, 0.01, 0.1),
+            (Loss::Squared, 0.0, 0.0),
+            (Loss::Squared, 0.02, 0.0),
+        ];
+        for (loss, l1, l2) in cases {
+            let optima = Example::stored_in_every_way(120, 6).map(|example| {
+                let (penalty, control) = (example.penalty(0.0, l1, l2), Control::default());
+                let problem = example.problem(loss, &penalty);
+                let solution =
+                    Solver::default().solve(problem, None, stop(1e-9, &control)).unwrap();
+                assert!(problem.is_solved(&solution, 1e-9), "{:?}", solution.routes);
+                let screened = cost::stays_sparse(&problem) && l1 > 0.0 && l2 == 0.0;
+                assert_eq!(solution.routes == [Route::Screened], screened);
+                objective(&problem, &solution)
+            });
+            assert!(optima.iter().all(|optimum| (optimum / optima[0] - 1.0).abs() < 2e-9));
+        }
     }
 
     #[test]

@@ -26,7 +26,6 @@ from quantensor._validate import (
     as_vector,
     as_weights,
     dense,
-    for_core,
     is_dask_array,
 )
 
@@ -104,12 +103,12 @@ class Regressor(RegressorMixin, Stored):
         _inputs.check_names(self, X)
         z = _inputs.read_covariates(self, covariates)
         if self._takes_chunks and is_dask_array(X) and X.ndim > 2:
-            return Chunked(X), for_core(z)
+            return Chunked(X), z
         return self._arrange(X, z)
 
     def _arrange(self, X: Any, z: Any) -> tuple[Any, Any]:
         x, z = _inputs.unflatten(_inputs.read_x(self, X), getattr(self, "shape", None), z)
-        return for_core(x) if self._takes_sparse else dense(x), for_core(z)
+        return x if self._takes_sparse else dense(x), z
 
     def _parameters(self) -> Attributes:
         """Those of the class that the core knows, and none that a user's subclass adds."""

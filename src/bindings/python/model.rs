@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyReadonl
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::Floats;
+use super::arrays::{Floats, Table};
 use super::values::parameters;
 use crate::Model;
 
@@ -45,10 +45,9 @@ fn predict<'py>(
     models: Stacked<'py>,
     levels: Vec<f64>,
     x: Floats<'py>,
-    covariates: Option<PyReadonlyArray2<'py, f64>>,
+    covariates: Table<'py>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (models, x, covariates) =
-        (models.models(), x.view(), covariates.as_ref().map(|z| z.as_array()));
+    let (models, x, covariates) = (models.models(), x.view(), covariates.view());
     Ok(py.detach(|| crate::predict_levels(&models, &levels, x, covariates))?.into_pyarray(py))
 }
 

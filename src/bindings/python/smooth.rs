@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::arrays::{Arrays, Floats};
+use super::arrays::{Arrays, Floats, Table};
 use super::engine::Engine;
 use super::inference::term_rows;
 use super::values::parameters;
@@ -70,9 +70,9 @@ fn predict_smooth<'py>(
     tables: Vec<Tables>,
     levels: Vec<f64>,
     x: Floats,
-    covariates: Option<PyReadonlyArray2<f64>>,
+    covariates: Table,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (models, x, z) = (models(tables)?, x.view(), covariates.as_ref().map(|z| z.as_array()));
+    let (models, x, z) = (models(tables)?, x.view(), covariates.view());
     Ok(py.detach(|| smooth::predict_levels(&models, &levels, x, z))?.into_pyarray(py))
 }
 
@@ -82,9 +82,9 @@ fn split_smooth<'py>(
     tables: Vec<Tables>,
     levels: Vec<f64>,
     x: Floats,
-    covariates: Option<PyReadonlyArray2<f64>>,
+    covariates: Table,
 ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-    let (models, x, z) = (models(tables)?, x.view(), covariates.as_ref().map(|z| z.as_array()));
+    let (models, x, z) = (models(tables)?, x.view(), covariates.view());
     Ok(py.detach(|| smooth::split_predictions(&models, &levels, x, z))?.into_pyarray(py))
 }
 

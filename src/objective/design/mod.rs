@@ -1,4 +1,4 @@
-//! The linear map from a coefficient's coordinates to `⟨B, X_i⟩`, stored or implicit.
+//! The linear map from a coefficient's coordinates to `⟨B, X_i⟩`, dense, sparse or implicit.
 
 mod quadratic;
 
@@ -6,6 +6,7 @@ use ndarray::{Array1, Array2, ArrayViewMut2, Axis};
 pub use quadratic::Quadratic;
 
 use crate::data::scaling::mean_squares;
+use crate::linalg::sparse::Sparse;
 use crate::linalg::vector::{dot, flat, flat_mut, measured_map};
 use crate::linalg::{self, Real};
 
@@ -13,6 +14,7 @@ pub enum Design<T = f64> {
     /// One row of coordinates for each observation, in row-major order.
     Dense(Array2<T>),
     Quadratic(Quadratic<T>),
+    Sparse(Sparse<T>),
 }
 
 impl<T: Real> Design<T> {
@@ -21,6 +23,7 @@ impl<T: Real> Design<T> {
         match self {
             Self::Dense(rows) => rows.dim(),
             Self::Quadratic(x) => (x.observations(), x.size() * (x.size() + 1) / 2),
+            Self::Sparse(x) => (x.nrows(), x.ncols()),
         }
     }
 
@@ -29,6 +32,7 @@ impl<T: Real> Design<T> {
         match self {
             Self::Dense(rows) => linalg::product(rows.view(), coef),
             Self::Quadratic(x) => x.forward(coef),
+            Self::Sparse(x) => x.product(coef),
         }
     }
 
@@ -37,11 +41,17 @@ impl<T: Real> Design<T> {
         match self {
             Self::Dense(rows) => linalg::product(rows.t(), u),
             Self::Quadratic(x) => x.adjoint(u),
+            Self::Sparse(x) => x.transposed_product(u),
         }
     }
 }
 
 impl Design {
+    /// A design with no columns.
+    pub fn empty(observations: usize) -> Self {
+        Self::Dense(Array2::zeros((observations, 0)))
+    }
+
     /// The design times `factor`, in single precision.
     pub fn single(&self, factor: f64) -> Design<f32> {
         match self {
@@ -49,6 +59,7 @@ impl Design {
                 Design::Dense(measured_map(rows, move |entry| (entry * factor) as f32).0)
             }
             Self::Quadratic(x) => Design::Quadratic(x.single(factor)),
+            Self::Sparse(x) => Design::Sparse(x.map(|_, entry| (entry * factor) as f32)),
         }
     }
 
@@ -57,6 +68,15 @@ impl Design {
         match self {
             Self::Dense(rows) => linalg::gram(rows.view()),
             Self::Quadratic(x) => x.row_gram(),
+            Self::Sparse(x) => {
+                let mut gram = Array2::zeros([x.nrows(); 2]);
+                for column in x.transposed().rows() {
+                    for (i, first) in column.clone() {
+                        column.clone().for_each(|(k, second)| gram[[i, k]] += first * second);
+                    }
+                }
+                gram
+            }
         }
     }
 
@@ -67,6 +87,10 @@ impl Design {
                 rows.rows().into_iter().map(|row| dot(flat(&row), flat(&row)).sqrt()).collect()
             }
             Self::Quadratic(x) => x.row_norms(),
+            Self::Sparse(x) => x
+                .rows()
+                .map(|row| row.map(|(_, entry)| entry * entry).sum::<f64>().sqrt())
+                .collect(),
         }
     }
 
@@ -75,6 +99,7 @@ impl Design {
         match self {
             Self::Dense(rows) => mean_squares(rows, weights),
             Self::Quadratic(x) => x.column_squares(weights),
+            Self::Sparse(x) => x.column_squares(weights),
         }
     }
 
@@ -90,6 +115,12 @@ impl Design {
                 }
             }
             Self::Quadratic(x) => x.fill_rows(chosen, factors, target),
+            Self::Sparse(x) => {
+                for ((&i, factor), mut copy) in chosen.iter().zip(factors).zip(target.rows_mut()) {
+                    copy.fill(0.0);
+                    x.row(i).for_each(|(j, entry)| copy[j] = factor * entry);
+                }
+            }
         }
     }
 
@@ -109,6 +140,15 @@ impl Design {
                 columns
             }
             Self::Quadratic(x) => x.columns(chosen),
+            Self::Sparse(x) => x.dense_columns(chosen),
+        }
+    }
+
+    /// The design of the chosen columns, which must rise.
+    pub fn select(&self, chosen: &[usize]) -> Self {
+        match self {
+            Self::Sparse(x) => Self::Sparse(x.select_columns(chosen)),
+            _ => Self::Dense(linalg::row_major(self.columns(chosen).reversed_axes())),
         }
     }
 }
@@ -118,7 +158,7 @@ mod tests {
     use super::*;
     use crate::data::layout::Layout;
     use crate::linalg::vector::scale_rows;
-    use crate::objective::testing::{assert_close, normal, weights};
+    use crate::objective::testing::{assert_close, mostly_zero, normal, weights};
 
     /// More than one block of the quadratic design.
     const ROWS: usize = 270;
@@ -132,7 +172,9 @@ mod tests {
             row.assign(&Layout::Symmetric(4).pack(outer.into_dyn().view()));
         }
         let quadratic = Design::Quadratic(Quadratic::new(variables.view()));
-        [Design::Dense(matrix.clone()), quadratic].map(|design| (design, matrix.clone())).into()
+        let holes = mostly_zero((ROWS, 10), 1);
+        let sparse = Design::Sparse(Sparse::from_dense(holes.view()));
+        vec![(Design::Dense(matrix.clone()), matrix.clone()), (quadratic, matrix), (sparse, holes)]
     }
 
     #[test]

@@ -154,7 +154,8 @@ impl Batch {
         let (coef, unpenalised) = unknowns.split_at(Axis(0), self.projection.coordinates());
         Estimate {
             coef: widened(coef, self.spread / self.projection.scale),
-            unpenalised: widened(unpenalised, self.spread),
+            unpenalised: widened(unpenalised, self.spread)
+                * self.projection.units.slice(ndarray::s![coef.len()..]),
             fitted: widened(fitted, self.spread),
         }
     }
@@ -190,6 +191,16 @@ mod tests {
                 for alphas in [[0.05, 0.02, 0.0], [0.0, 0.0, 0.1], [0.1, 0.0, 0.0]] {
                     assert!(excess(&example, loss, alphas)? < 5e-3, "{loss:?} at {alphas:?}");
                 }
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn fits_to_sparse_columns_end_near_the_optimum() -> Result<()> {
+        for columns in [6, 80] {
+            for example in &Example::stored_in_every_way(90, columns)[1..] {
+                assert!(excess(example, Loss::Check(0.3), [0.0, 0.02, 0.0])? < 5e-3);
             }
         }
         Ok(())

@@ -6,11 +6,13 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use ndarray::{Array1, Array2, Axis, s};
+use ndarray::{Array1, Array2, Axis, concatenate, s};
 
+use crate::linalg::sparse::Sparse;
 use crate::linalg::vector::flat;
 use crate::linalg::{self, Cholesky, Real};
 use crate::objective::design::Design;
+use crate::objective::normal::{Columns, Factorised, Normal};
 use crate::objective::problem::Problem;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result, reserve};
@@ -38,10 +40,17 @@ enum Gram {
     Rows(Array2<f64>),
     /// `Aᵀ W A` for each set.
     Columns(Vec<Array2<f64>>),
+    /// The same where some columns are sparse, and before any was scaled.
+    Sparse(Vec<Normal>),
 }
 
 /// One for each set, and the ridge in them.
-pub struct Factors(Vec<Cholesky<f32>>, f32);
+pub struct Factors(Vec<Factor>, f32);
+
+enum Factor {
+    Dense(Cholesky<f32>),
+    Sparse(Factorised),
+}
 
 type Slot = Arc<OnceLock<Result<Arc<Factors>>>>;
 
@@ -53,6 +62,10 @@ pub struct Projection {
     pub scale: f64,
     design: Design<f32>,
     basis: Array2<f32>,
+    /// The basis's sparse columns, each of unit length.
+    effects: Option<Sparse<f32>>,
+    /// What each column of `A` was multiplied by.
+    pub units: Array1<f64>,
     gram: Gram,
     factors: Mutex<BTreeMap<i32, Slot>>,
 }
@@ -60,14 +73,29 @@ pub struct Projection {
 impl Projection {
     pub fn new(problem: &Problem, sets: &[Array1<f64>], control: &Control) -> Result<Self> {
         let (observations, unknowns) = problem.dim();
-        let entries = (observations.min(unknowns) as f64).powi(2) * sets.len() as f64;
+        let (dense, wide) = (problem.dense_unknowns().len(), observations <= unknowns);
+        let entries = (if wide { observations } else { dense } as f64).powi(2) * sets.len() as f64;
         reserve(1.5 * entries, "the folds' Gram matrices", "use fewer observations or entries")?;
         let trace = problem.design.row_norms().pow2().dot(&problem.response.weights);
         let scale = if trace > 0.0 { trace.sqrt() } else { 1.0 };
-        let gram = if observations <= unknowns {
+        let effects = problem.basis.effects().map(|effects| effects.columns());
+        let lengths =
+            effects.map(|z| z.column_squares(&problem.response.weights).sqrt()).unwrap_or_default();
+        let effects = effects.map(|z| z.map(|j, value| value / lengths[j]));
+        let design_units = Array1::from_elem(problem.design.dim().1, scale.recip());
+        let units = concatenate![
+            Axis(0),
+            design_units,
+            Array1::ones(problem.basis.vectors.nrows()),
+            lengths.recip()
+        ];
+        let gram = if wide {
             let mut gram = linalg::row_major(problem.design.row_gram()) / scale.powi(2);
             linalg::add_gram(&mut gram, problem.basis.vectors.t());
+            effects.iter().for_each(|z| gram += &Design::Sparse(z.clone()).row_gram());
             Gram::Rows(gram)
+        } else if dense < unknowns {
+            Gram::Sparse(sparse_grams(problem, sets, control)?)
         } else {
             Gram::Columns(column_grams(problem, sets, scale, control)?)
         };
@@ -82,6 +110,8 @@ impl Projection {
             scale,
             design: problem.design.single(scale.recip()),
             basis: problem.basis.vectors.mapv(f32::of),
+            effects: effects.map(|z| z.map(|_, value| value as f32)),
+            units,
             gram,
             factors: Mutex::default(),
         })
@@ -89,13 +119,17 @@ impl Projection {
 
     /// The columns of `X`.
     pub fn coordinates(&self) -> usize {
-        self.unknowns - self.basis.nrows()
+        self.design.dim().1
     }
 
     /// The factors for the ridge on this rung. They are made once, whichever thread asks first.
     pub fn factors(&self, rung: i32, control: &Control) -> Result<Arc<Factors>> {
         let mut kept = self.factors.lock().expect("nothing panics under the lock");
-        let entries = self.sets.len() * self.unknowns.min(self.basis.ncols()).pow(2);
+        let entries = self.sets.len()
+            * match &self.gram {
+                Gram::Sparse(grams) => 2 * grams[0].factor_size(),
+                _ => self.unknowns.min(self.basis.ncols()).pow(2),
+            };
         if !kept.contains_key(&rung) && kept.len() * entries > MOST_KEPT {
             kept.retain(|other, _| other.abs_diff(rung) == 1);
         }
@@ -104,8 +138,16 @@ impl Projection {
         let ridge = RUNG_RATIO.powi(rung);
         let factor = |k: usize| {
             control.check()?;
+            if let Gram::Sparse(grams) = &self.gram {
+                let mut gram = grams[k].clone();
+                self.units
+                    .indexed_iter()
+                    .for_each(|(j, unit)| gram.add_to_diagonal(j, ridge / unit.powi(2)));
+                return gram.factorise().map(Factor::Sparse);
+            }
             let single = (rung >= SAFE_RUNG).then(|| self.factor::<f32>(k, ridge)).flatten();
             (single.or_else(|| Some(self.factor::<f64>(k, ridge)?.single())))
+                .map(Factor::Dense)
                 .ok_or(Error::Numerical("the Gram matrix overflowed".into()))
         };
         let all = || (0..self.sets.len()).map(factor).collect::<Result<_>>();
@@ -115,6 +157,7 @@ impl Projection {
     fn factor<T: Real>(&self, set: usize, ridge: f64) -> Option<Cholesky<T>> {
         let mut matrix = match &self.gram {
             Gram::Columns(grams) => grams[set].mapv(T::of),
+            Gram::Sparse(_) => return None,
             Gram::Rows(gram) => {
                 let members = &self.sets[set].members;
                 let mut part = Array2::zeros((members.len(), members.len()));
@@ -134,6 +177,15 @@ impl Projection {
         Cholesky::new(matrix)
     }
 
+    fn solve(&self, factor: &Factor, b: Array1<f32>) -> Array1<f32> {
+        match factor {
+            Factor::Dense(factor) => factor.solve(b),
+            Factor::Sparse(factor) => {
+                (factor.solve(b.mapv(f64::from) / &self.units) / &self.units).mapv(f32::of)
+            }
+        }
+    }
+
     /// Writes `A θ` for each row `θ` of `unknowns`.
     pub fn forward(&self, unknowns: &Array2<f32>, fitted: &mut Array2<f32>) {
         let (coefs, unpenalised) = unknowns.view().split_at(Axis(1), self.coordinates());
@@ -142,33 +194,42 @@ impl Projection {
             implicit => (fitted.outer_iter_mut().zip(coefs.outer_iter()))
                 .for_each(|(mut fitted, coef)| fitted.assign(&implicit.forward(&coef.to_owned()))),
         }
-        linalg::add_product(fitted, 1.0, &unpenalised, &self.basis);
+        let (dense, sparse) = unpenalised.split_at(Axis(1), self.basis.nrows());
+        linalg::add_product(fitted, 1.0, &dense, &self.basis);
+        if let Some(effects) = &self.effects {
+            (fitted.outer_iter_mut().zip(sparse.outer_iter()))
+                .for_each(|(mut fitted, coef)| fitted += &effects.product(&coef));
+        }
     }
 
     /// Adds `Aᵀ u` for each row `u` of `duals`.
     fn add_adjoint(&self, duals: &Array2<f32>, unknowns: &mut Array2<f32>) {
-        let (mut coefs, mut unpenalised) =
-            unknowns.view_mut().split_at(Axis(1), self.coordinates());
+        let (mut coefs, unpenalised) = unknowns.view_mut().split_at(Axis(1), self.coordinates());
         match &self.design {
             Design::Dense(rows) => linalg::add_product(&mut coefs, 1.0, duals, rows),
             implicit => (coefs.outer_iter_mut().zip(duals.outer_iter()))
                 .for_each(|(mut coef, dual)| coef += &implicit.adjoint(&dual.to_owned())),
         }
-        linalg::add_product(&mut unpenalised, 1.0, duals, &self.basis.t());
+        let (mut dense, mut sparse) = unpenalised.split_at(Axis(1), self.basis.nrows());
+        linalg::add_product(&mut dense, 1.0, duals, &self.basis.t());
+        if let Some(effects) = &self.effects {
+            (sparse.outer_iter_mut().zip(duals.outer_iter()))
+                .for_each(|(mut coef, dual)| coef += &effects.transposed_product(&dual));
+        }
     }
 
     /// For each set, replaces its targets by the `A θ` and the `θ` that minimise
     /// `‖A θ − rows‖²_W + ridge ‖θ − unknowns‖²`. Only the set's own rows are kept true.
     pub fn project(&self, factors: &Factors, rows: &mut Array2<f32>, unknowns: &mut Array2<f32>) {
         let &Factors(ref factors, ridge) = factors;
-        if let Gram::Columns(_) = self.gram {
+        if let Gram::Columns(_) | Gram::Sparse(_) = self.gram {
             for (mut row, set) in rows.outer_iter_mut().zip(&self.sets) {
                 row *= &ndarray::aview1(&set.weights);
             }
             *unknowns *= ridge;
             self.add_adjoint(rows, unknowns);
             for (mut row, factor) in unknowns.outer_iter_mut().zip(factors) {
-                let solution = factor.solve(row.to_owned());
+                let solution = self.solve(factor, row.to_owned());
                 row.assign(&solution);
             }
             return self.forward(unknowns, rows);
@@ -180,8 +241,10 @@ impl Projection {
             self.sets.iter().zip(factors).take(rows.nrows()).enumerate()
         {
             let (mut row, mut dual) = (rows.row_mut(k), duals.row_mut(k));
-            let a =
-                factor.solve(members.iter().map(|&(i, root)| root * (row[i] - dual[i])).collect());
+            let a = self.solve(
+                factor,
+                members.iter().map(|&(i, root)| root * (row[i] - dual[i])).collect(),
+            );
             dual.fill(0.0);
             for (&(i, root), a) in members.iter().zip(flat(&a)) {
                 (row[i], dual[i]) = (row[i] - ridge * a / root, root * a);
@@ -189,6 +252,18 @@ impl Projection {
         }
         self.add_adjoint(&duals, unknowns);
     }
+}
+
+fn sparse_grams(problem: &Problem, sets: &[Array1<f64>], control: &Control) -> Result<Vec<Normal>> {
+    let columns = Columns::new(*problem)?;
+    let entries = (3 * sets.len() * columns.zeros().factor_size()) as f64;
+    reserve(entries, "the folds' factorisations", "use fewer columns or folds")?;
+    let gram = |weights| {
+        let mut gram = columns.zeros();
+        columns.add_gram(&mut gram, weights);
+        control.check().map(|()| gram)
+    };
+    sets.iter().map(gram).collect()
 }
 
 /// Each set's Gram matrix. Rows that the same sets hold are squared once, for all of those sets.

@@ -1,7 +1,8 @@
 //! What the interior-point method asks of each non-smooth term.
 
-use ndarray::{Array1, Array2};
+use ndarray::Array1;
 
+use crate::objective::normal::Normal;
 use crate::runtime::error::Result;
 
 /// Lengths of a step, for the primal and for the dual variables.
@@ -30,8 +31,8 @@ pub struct Target {
 pub trait Barrier {
     /// The number of complementary pairs.
     fn degree(&self) -> usize;
-    /// Linearises the term, and adds its curvature to the upper triangle of `hessian`.
-    fn add_hessian(&mut self, hessian: &mut Array2<f64>) -> Result<()>;
+    /// Linearises the term, and adds its curvature to `hessian`.
+    fn add_hessian(&mut self, hessian: &mut Normal) -> Result<()>;
     /// Its gradient in the unknowns after a Newton step to `target` that left them unchanged.
     fn gradient(&mut self, target: Target) -> Array1<f64>;
     /// Completes that step for a `change` in the unknowns, and says how far it can go.

@@ -10,6 +10,7 @@ use ndarray::{Array1, Array2, Axis, concatenate, s};
 use super::barrier::{Barrier, Lengths, Target, centred_slacks};
 use crate::linalg::vector::scale_rows;
 use crate::linalg::{self, Cholesky, multiply};
+use crate::objective::normal::Normal;
 use crate::objective::penalty::matrix::MatrixNorm;
 use crate::runtime::error::{Error, Result};
 
@@ -201,8 +202,10 @@ impl Barrier for Cone {
     }
 
     /// Cells `(a, b)` and `(c, d)` meet in `2 Σ_ij T_ai T_bj D_ij (T_ci T_dj + T_di T_cj)`.
-    fn add_hessian(&mut self, hessian: &mut Array2<f64>) -> Result<()> {
+    fn add_hessian(&mut self, hessian: &mut Normal) -> Result<()> {
         self.linearise()?;
+        // A design with a matrix norm is never sparse, so its coordinates lead the dense block.
+        let hessian = &mut hessian.dense;
         let (frame, mut position) = (&self.frame, 0);
         for same_row in self.cells.chunk_by(|a, b| a.row == b.row) {
             let (row, first_column) = (same_row[0].row, same_row[0].column);

@@ -1,16 +1,17 @@
 //! Terms whose dual variables lie in intervals: the check loss and the lasso.
 
-use ndarray::{Array1, Array2};
+use ndarray::Array1;
 
 use super::barrier::{Barrier, Lengths, Target, centred_slacks};
+use crate::objective::normal::Normal;
 use crate::runtime::error::Result;
 
 /// How a term's values depend on the unknowns.
 pub trait LinearMap {
     fn forward(&self, unknowns: &Array1<f64>) -> Array1<f64>;
     fn adjoint(&self, values: &Array1<f64>) -> Array1<f64>;
-    /// Adds `Aᵀ diag(weights) A` to the upper triangle of `total`.
-    fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>);
+    /// Adds `Aᵀ diag(weights) A` to `total`.
+    fn add_gram(&self, total: &mut Normal, weights: &Array1<f64>);
 }
 
 /// One value's variables, or their changes. In the end `value = positive − negative`.
@@ -86,7 +87,7 @@ impl<M: LinearMap> Barrier for Intervals<M> {
         2 * self.entries.len()
     }
 
-    fn add_hessian(&mut self, hessian: &mut Array2<f64>) -> Result<()> {
+    fn add_hessian(&mut self, hessian: &mut Normal) -> Result<()> {
         self.linearise();
         self.map.add_gram(hessian, &self.curvatures());
         Ok(())

@@ -1,25 +1,25 @@
 //! The residuals and the lasso's coordinates, as linear maps of the unknowns `(θ, γ)`.
 
-use ndarray::{Array1, Array2};
+use ndarray::Array1;
 
 use super::interval::LinearMap;
-use crate::objective::problem::Problem;
+use crate::objective::normal::{Columns, Normal};
 
 /// The residuals less `y`.
-pub struct Residuals<'a>(pub Problem<'a>);
+pub struct Residuals<'a>(pub &'a Columns<'a>);
 
 impl LinearMap for Residuals<'_> {
     fn forward(&self, unknowns: &Array1<f64>) -> Array1<f64> {
-        let (coef, unpenalised) = self.0.split(unknowns);
-        -self.0.fitted(&coef, &unpenalised)
+        let (coef, unpenalised) = self.0.problem.split(unknowns);
+        -self.0.problem.fitted(&coef, &unpenalised)
     }
 
     fn adjoint(&self, values: &Array1<f64>) -> Array1<f64> {
-        -self.0.adjoint(values)
+        -self.0.problem.adjoint(values)
     }
 
-    fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {
-        self.0.add_column_gram(total, weights);
+    fn add_gram(&self, total: &mut Normal, weights: &Array1<f64>) {
+        self.0.add_gram(total, weights);
     }
 }
 
@@ -40,7 +40,7 @@ impl LinearMap for Selection {
         unknowns
     }
 
-    fn add_gram(&self, total: &mut Array2<f64>, weights: &Array1<f64>) {
-        self.chosen.iter().zip(weights).for_each(|(&j, weight)| total[[j, j]] += weight);
+    fn add_gram(&self, total: &mut Normal, weights: &Array1<f64>) {
+        self.chosen.iter().zip(weights).for_each(|(&j, &weight)| total.add_to_diagonal(j, weight));
     }
 }

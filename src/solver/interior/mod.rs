@@ -1,7 +1,8 @@
 //! A primal-dual interior-point method with Mehrotra's predictor and corrector.
 //!
 //! It takes 10 to 30 iterations however the data are conditioned, and each factorises a matrix
-//! with a row for every unknown. So this is the method for few unknowns, and the last resort.
+//! with a row for every unknown. So this is the method for few unknowns or sparse ones, and the
+//! last resort.
 
 mod barrier;
 mod cone;
@@ -14,18 +15,16 @@ use self::barrier::{Barrier, Lengths, Target};
 use self::cone::Cone;
 use self::interval::{Intervals, LinearMap};
 use self::maps::{Residuals, Selection};
-use crate::linalg::Cholesky;
+use crate::objective::normal::{Columns, Factorised, Normal};
 use crate::objective::penalty::Structured;
 use crate::objective::penalty::entrywise::soft_threshold;
 use crate::objective::problem::{Dual, Primal, Problem, Solution, Stop};
-use crate::runtime::error::{Error, Result, reserve};
+use crate::runtime::error::{Error, Result};
 
 /// Several times the usual number. A run this long has stalled.
 const MAX_ITERATIONS: usize = 100;
 /// Once the complementarity is this far below the gap, only rounding is left to fight.
 const EXHAUSTED: f64 = 1e-7;
-/// Shares of itself that are added to the Hessian's diagonal, in turn, until it can be factorised.
-const REGULARISATIONS: [f64; 4] = [0.0, 1e-14, 1e-12, 1e-10];
 /// A step goes this share of the way to the boundary, and up to 0.99 after a long predictor step.
 /// Longer steps save iterations, but risk leaving the central path.
 const STEP_FRACTION: f64 = 0.9;
@@ -33,12 +32,12 @@ const NO_STEP: Lengths = Lengths { primal: 0.0, dual: 0.0 };
 
 /// Returns the better of `start` and what the method reaches from it.
 pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
-    reserve(4.0 * (problem.dim().1 as f64).powi(2), "the interior-point method", "raise tol")?;
+    let columns = Columns::new(problem)?;
     let mut best = Solution::new(start.primal.clone(), start.dual.clone(), 0);
     best.primal.penalty = problem.penalty.value(&start.primal.coef)?;
     let mut gap = problem.gap(&best.primal, &best.dual);
     let mut objective = gap.robust_objective.max(problem.smallest_objective());
-    let mut iterate = Iterate::new(problem, &start.primal, objective)?;
+    let mut iterate = Iterate::new(&columns, &start.primal, objective)?;
     let last = stop.max_iter.min(MAX_ITERATIONS);
     for iteration in 1..=last {
         stop.control.check()?;
@@ -63,6 +62,7 @@ pub fn solve(problem: Problem, start: &Solution, stop: Stop) -> Result<Solution>
 }
 
 struct Iterate<'a> {
+    columns: &'a Columns<'a>,
     problem: Problem<'a>,
     unknowns: Array1<f64>,
     /// The check loss. The squared loss is smooth and needs no barrier.
@@ -71,13 +71,14 @@ struct Iterate<'a> {
     /// The cones of each matrix norm.
     cones: Vec<Vec<Cone>>,
     /// The Hessian of the smooth terms.
-    smooth: Array2<f64>,
+    smooth: Normal,
     /// The loss's curvature along each coordinate, roughly.
     curvatures: Array1<f64>,
 }
 
 impl<'a> Iterate<'a> {
-    fn new(problem: Problem<'a>, start: &Primal, objective: f64) -> Result<Self> {
+    fn new(columns: &'a Columns<'a>, start: &Primal, objective: f64) -> Result<Self> {
+        let problem = columns.problem;
         let Problem { penalty, response, .. } = problem;
         let unknowns = concatenate![Axis(0), start.coef, start.unpenalised];
         let (observations, size) = problem.dim();
@@ -85,8 +86,8 @@ impl<'a> Iterate<'a> {
         assert!(level.is_some() || problem.loss.is_quadratic(), "this loss has no barrier");
         let mu = objective / (size + level.map_or(0, |_| observations)) as f64;
 
-        let mut smooth = Array2::zeros((size, size));
-        smooth.diag_mut().slice_mut(s![..start.coef.len()]).fill(penalty.entrywise.ridge);
+        let mut smooth = columns.zeros();
+        (0..start.coef.len()).for_each(|j| smooth.add_to_diagonal(j, penalty.entrywise.ridge));
         let mut curvatures = problem.design.column_squares(&response.weights);
         // A matrix norm ties a faint column's coefficient to the others, and so to their scale.
         let floor = if penalty.norms.is_empty() { 0.0 } else { curvatures.mean().unwrap_or(0.0) };
@@ -99,10 +100,10 @@ impl<'a> Iterate<'a> {
                     .iter()
                     .zip(&response.weights)
                     .map(|(&r, w)| (r, w * (level - 1.0), w * level));
-                Some(Intervals::new(Residuals(problem), terms, mu))
+                Some(Intervals::new(Residuals(columns), terms, mu))
             }
             None => {
-                problem.add_column_gram(&mut smooth, &response.weights);
+                columns.add_gram(&mut smooth, &response.weights);
                 None
             }
         };
@@ -115,6 +116,7 @@ impl<'a> Iterate<'a> {
             term.bands().into_iter().map(|band| Cone::new(term, band, &unknowns, mu)).collect()
         });
         Ok(Self {
+            columns,
             problem,
             cones: cones.collect::<Result<_>>()?,
             unknowns,
@@ -139,14 +141,14 @@ impl<'a> Iterate<'a> {
     fn row_duals(&self) -> Array1<f64> {
         let response = self.problem.response;
         let smooth =
-            || (Residuals(self.problem).forward(&self.unknowns) + &response.y) * &response.weights;
+            || (Residuals(self.columns).forward(&self.unknowns) + &response.y) * &response.weights;
         self.rows.as_ref().map_or_else(smooth, Intervals::duals)
     }
 
     fn step(&mut self) -> Result<()> {
         let mut hessian = self.smooth.clone();
         self.barriers().try_for_each(|barrier| barrier.add_hessian(&mut hessian))?;
-        let factor = factorise(hessian)?;
+        let factor = hessian.factorise()?;
 
         // The predictor aims for the optimum. How far it gets sets the corrector's target.
         let now = self.complementarity(NO_STEP);
@@ -168,7 +170,7 @@ impl<'a> Iterate<'a> {
     /// boundary.
     fn direction(
         &mut self,
-        factor: &Cholesky,
+        factor: &Factorised,
         target: Target,
         step_fraction: f64,
     ) -> Result<(Array1<f64>, Lengths)> {
@@ -176,7 +178,7 @@ impl<'a> Iterate<'a> {
         let mut gradient = &self.unknowns * ridge;
         gradient.slice_mut(s![self.problem.design.dim().1..]).fill(0.0);
         if self.rows.is_none() {
-            gradient += &Residuals(self.problem).adjoint(&self.row_duals());
+            gradient += &Residuals(self.columns).adjoint(&self.row_duals());
         }
         self.barriers().for_each(|barrier| gradient += &barrier.gradient(target));
         let change = factor.solve(-gradient);
@@ -236,19 +238,6 @@ impl<'a> Iterate<'a> {
         let dual = self.problem.dual(self.row_duals() / &response.weights, multipliers, &primal)?;
         Ok((primal, dual))
     }
-}
-
-/// Factorises the Hessian, raising its diagonal as little as rounding allows.
-fn factorise(hessian: Array2<f64>) -> Result<Cholesky> {
-    let regularised = |share: f64| {
-        let mut hessian = hessian.clone();
-        hessian.diag_mut().mapv_inplace(|entry| entry * (1.0 + share));
-        Cholesky::new(hessian)
-    };
-    REGULARISATIONS
-        .into_iter()
-        .find_map(regularised)
-        .ok_or(Error::Numerical("the Hessian is singular".into()))
 }
 
 #[cfg(test)]

@@ -37,7 +37,7 @@ impl Projection {
         reserve(3.0 * size * size, "the Gram matrix", "use fewer observations or fewer entries")?;
         let (wide, root_weights) = (observations <= coordinates, problem.response.weights.sqrt());
         let (mut gram, trace) =
-            if wide { row_gram(problem, &root_weights) } else { column_gram(problem) };
+            if wide { row_gram(problem, &root_weights) } else { column_gram(problem)? };
         let trace = if trace > 0.0 { trace } else { 1.0 };
         gram /= trace;
         let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise");
@@ -112,20 +112,38 @@ fn row_gram(problem: &Problem, root_weights: &Array1<f64>) -> (Array2<f64>, f64)
     cross -= &(cross.dot(&basis.t()).dot(&basis) / 2.0);
     linalg::add_product(&mut gram, -1.0, &basis.t(), &cross);
     linalg::add_product(&mut gram, -1.0, &cross.t(), &basis);
+    if let Some(effects) = problem.basis.effects() {
+        // The sparse columns are projected out of the rows, and then out of the columns.
+        for axis in [Axis(0), Axis(1)] {
+            for mut lane in gram.axis_iter_mut(axis) {
+                let fit = effects.coordinates(&(&lane / root_weights), &problem.response.weights);
+                lane -= &(effects.columns().product(&fit) * root_weights);
+            }
+        }
+    }
     (linalg::row_major(gram), trace)
 }
 
-fn column_gram(problem: &Problem) -> (Array2<f64>, f64) {
-    let (coordinates, unknowns) = (problem.design.dim().1, problem.dim().1);
+fn column_gram(problem: &Problem) -> Result<(Array2<f64>, f64)> {
+    let (coordinates, weights) = (problem.design.dim().1, &problem.response.weights);
     if coordinates == 0 {
-        return (Array2::zeros((0, 0)), 0.0);
+        return Ok((Array2::zeros((0, 0)), 0.0));
     }
-    let mut whole = Array2::zeros((unknowns, unknowns));
-    problem.add_column_gram(&mut whole, &problem.response.weights);
+    let mut whole = Array2::zeros([problem.dense_unknowns().end; 2]);
+    problem.add_column_gram(&mut whole, weights);
     let mut gram = whole.slice(s![..coordinates, ..coordinates]).to_owned();
     let (trace, cross) = (gram.diag().sum(), whole.slice(s![..coordinates, coordinates..]));
     linalg::add_product(&mut gram, -1.0, &cross, &cross.t());
-    (gram, trace)
+    if let Some(effects) = problem.basis.effects() {
+        let cross = effects.cross(problem.design, weights)?;
+        linalg::add_product(
+            &mut gram,
+            -1.0,
+            &cross.t(),
+            &effects.factor.solve_columns(cross.clone()),
+        );
+    }
+    Ok((gram, trace))
 }
 
 #[cfg(test)]
@@ -133,6 +151,25 @@ mod tests {
     use super::*;
     use crate::objective::loss::Loss;
     use crate::objective::testing::{Example, assert_close, normal};
+
+    #[test]
+    fn sparse_columns_project_as_their_dense_twin_does() -> Result<()> {
+        for columns in [6, 100] {
+            let mut results = Vec::new();
+            for example in Example::stored_in_every_way(90, columns) {
+                let penalty = example.penalty(0.0, 0.0, 0.0);
+                let problem = example.problem(Loss::Squared, &penalty);
+                let mut projection = Projection::new(&problem)?;
+                projection.factorise(0.4)?;
+                results.push(projection.project(&problem, &normal(90, 5), &normal(columns, 6)));
+            }
+            for (fitted, coef) in &results[1..] {
+                assert_close(fitted, &results[0].0, 1e-4);
+                assert_close(coef, &results[0].1, 1e-4);
+            }
+        }
+        Ok(())
+    }
 
     #[test]
     fn it_meets_the_normal_equations_from_either_gram_matrix() -> Result<()> {

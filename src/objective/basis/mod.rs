@@ -1,8 +1,13 @@
-//! An orthonormal basis for the columns that carry no penalty.
+//! A basis for the columns that carry no penalty.
+
+mod effects;
+
+use std::sync::Arc;
 
 use ndarray::linalg::general_mat_vec_mul;
-use ndarray::{Array1, Array2, Axis, Zip, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip, concatenate, s};
 
+use self::effects::Effects;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self, multiply, product};
 use crate::runtime::error::Result;
@@ -15,39 +20,66 @@ const NEGLIGIBLE: f64 = 1e-14;
 const CHUNK: usize = 1024;
 
 /// Vectors `Q` (as rows) with `Q W Qᵀ = I`, where `W` holds the observations' weights.
+///
+/// After [`Self::extended_sparse`] there are also sparse columns, to which the vectors are
+/// orthogonal. Their coordinates follow the vectors'. Every method takes both parts into account.
 #[derive(Clone)]
 pub struct Basis {
     pub vectors: Array2<f64>,
     /// Each vector as a combination of the parent's vectors and the added columns.
     pub mix: Array2<f64>,
+    /// The sparse columns, and where each stands among the parent's and the added ones.
+    effects: Option<(Arc<Effects>, Vec<usize>)>,
 }
 
 impl Basis {
     /// The constant alone, or nothing. The weights must sum to one.
     pub fn new(observations: usize, constant: bool) -> Self {
         let size = usize::from(constant);
-        Self { vectors: Array2::ones((size, observations)), mix: Array2::eye(size) }
+        Self { vectors: Array2::ones((size, observations)), mix: Array2::eye(size), effects: None }
     }
 
     pub fn len(&self) -> usize {
-        self.vectors.nrows()
+        self.vectors.nrows() + self.effects.as_ref().map_or(0, |(_, places)| places.len())
+    }
+
+    /// The sparse part, if there is one.
+    pub fn effects(&self) -> Option<&Effects> {
+        self.effects.as_ref().map(|(effects, _)| &**effects)
+    }
+
+    /// The vectors' coordinates, and those of the sparse columns.
+    fn parts<'a>(
+        &self,
+        coordinates: &'a Array1<f64>,
+    ) -> (ArrayView1<'a, f64>, ArrayView1<'a, f64>) {
+        coordinates.view().split_at(Axis(0), self.vectors.nrows())
     }
 
     /// A basis that starts with these vectors and also spans `columns` (given as rows).
     /// Collinear columns share their coefficient, and a column that adds nothing gets zero.
     pub fn extended(&self, mut columns: Array2<f64>, weights: &Array1<f64>) -> Result<Self> {
-        let (old, added) = (self.len(), columns.nrows());
-        let identity = Array2::eye(old + added);
-        let mut mix = identity.slice(s![old.., ..]).to_owned();
+        let (old, dense, added) = (self.len(), self.vectors.nrows(), columns.nrows());
+        let identity = |rows: usize, first: usize| {
+            Array2::from_shape_fn((rows, old + added), |(k, j)| f64::from(j == first + k))
+        };
+        let mut mix = identity(added, old);
+        let negligible = self.effects().map_or(NEGLIGIBLE, |_| effects::ROUNDING);
         // A second round repairs the orthogonality that a badly conditioned first one loses.
         for _ in 0..2 {
             let before = lengths(&columns, weights);
             for _ in 0..2 {
                 let overlap = multiply(&columns, &(&self.vectors * weights).t());
                 linalg::add_product(&mut columns, -1.0, &overlap, &self.vectors);
-                mix.slice_mut(s![.., ..old]).scaled_add(-1.0, &overlap);
+                mix.slice_mut(s![.., ..dense]).scaled_add(-1.0, &overlap);
+                let Some(effects) = self.effects() else { continue };
+                for (mut column, mut mix) in columns.outer_iter_mut().zip(mix.outer_iter_mut()) {
+                    let overlap = effects.coordinates(&column, weights);
+                    column -= &effects.columns().product(&overlap);
+                    mix.slice_mut(s![dense..old]).scaled_add(-1.0, &overlap);
+                }
             }
-            let (whitener, accurate) = whitener(&columns, weights, &before)?;
+            let (whitener, accurate) = whitener(&columns, weights, &before, negligible)?;
             let rank = whitener.nrows();
             for mut chunk in columns.axis_chunks_iter_mut(Axis(1), CHUNK) {
                 let whitened = multiply(&whitener, &chunk);
@@ -58,36 +90,61 @@ impl Basis {
                 break;
             }
         }
-        let stack = |top, bottom| {
-            linalg::row_major(concatenate(Axis(0), &[top, bottom]).expect("equal widths"))
+        let stack = |top: ArrayView2<f64>, bottom: ArrayView2<f64>| {
+            linalg::row_major(
+                concatenate(Axis(0), &[top.view(), bottom.view()]).expect("equal widths"),
+            )
         };
         Ok(Self {
             vectors: stack(self.vectors.view(), columns.view()),
-            mix: stack(identity.slice(s![..old, ..]), mix.view()),
+            mix: stack(identity(dense, 0).view(), mix.view()),
+            effects: self
+                .effects
+                .as_ref()
+                .map(|(effects, _)| (effects.clone(), (dense..old).collect())),
         })
     }
 
     /// Turns coordinates in this basis into coefficients of the parent's vectors, then of the added
     /// columns.
     pub fn coefficients(&self, coordinates: &Array1<f64>) -> Array1<f64> {
-        product(self.mix.t(), coordinates)
+        let (dense, sparse) = self.parts(coordinates);
+        let mut coefficients = product(self.mix.t(), &dense);
+        let places = self.effects.iter().flat_map(|(_, places)| places);
+        places.zip(sparse).for_each(|(&place, value)| coefficients[place] += value);
+        coefficients
     }
 
     /// The vector with these coordinates.
     pub fn combine(&self, coordinates: &Array1<f64>) -> Array1<f64> {
-        product(self.vectors.t(), coordinates)
+        let mut v = Array1::zeros(self.vectors.ncols());
+        self.add_combination(&mut v, 1.0, coordinates);
+        v
     }
 
     /// Adds `factor` times that vector to `v`.
     pub fn add_combination(&self, v: &mut Array1<f64>, factor: f64, coordinates: &Array1<f64>) {
-        if !coordinates.is_empty() {
-            general_mat_vec_mul(factor, &self.vectors.t(), coordinates, 1.0, v);
+        let (dense, sparse) = self.parts(coordinates);
+        if !dense.is_empty() {
+            general_mat_vec_mul(factor, &self.vectors.t(), &dense, 1.0, v);
         }
+        if let Some(effects) = self.effects() {
+            v.scaled_add(factor, &effects.columns().product(&sparse));
+        }
+    }
+
+    /// The adjoint of [`Self::combine`].
+    pub fn adjoint(&self, u: &Array1<f64>) -> Array1<f64> {
+        let dense = product(self.vectors.view(), u);
+        let Some(effects) = self.effects() else { return dense };
+        concatenate![Axis(0), dense, effects.columns().transposed_product(u)]
     }
 
     /// The coordinates of the weighted least-squares fit to `v`.
     pub fn coordinates(&self, v: &Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
-        product(self.vectors.view(), &(v * weights))
+        let dense = product(self.vectors.view(), &(v * weights));
+        let Some(effects) = self.effects() else { return dense };
+        concatenate![Axis(0), dense, effects.coordinates(v, weights)]
     }
 
     /// `v` less its weighted least-squares fit.
@@ -105,15 +162,17 @@ fn lengths(columns: &Array2<f64>, weights: &Array1<f64>) -> Array1<f64> {
 }
 
 /// The combinations of `columns` that are orthonormal, and whether one round suffices.
-/// `before` holds their lengths before the parent's vectors were removed.
+/// `before` holds their lengths before the parent's vectors were removed, and a direction that is
+/// `negligible` beside them is rounding error.
 fn whitener(
     columns: &Array2<f64>,
     weights: &Array1<f64>,
     before: &Array1<f64>,
+    negligible: f64,
 ) -> Result<(Array2<f64>, bool)> {
     let inverses = Zip::from(&lengths(columns, weights))
         .and(before)
-        .map_collect(|&after, before| if after > NEGLIGIBLE * before { 1.0 / after } else { 0.0 });
+        .map_collect(|&after, before| if after > negligible * before { 1.0 / after } else { 0.0 });
     let live: Vec<usize> = (0..inverses.len()).filter(|&j| inverses[j] > 0.0).collect();
     if live.is_empty() {
         return Ok((Array2::zeros((0, columns.nrows())), true));
@@ -148,7 +207,7 @@ fn whitener(
     }
     let svd = linalg::svd(unit_columns(0, observations).view())?;
     // A column that was mostly offset has kept few digits, and raises the noise in every direction.
-    let noise = NEGLIGIBLE * svd.values[0].max(0.1 * max_abs(&(before * &inverses)));
+    let noise = negligible * svd.values[0].max(0.1 * max_abs(&(before * &inverses)));
     let rank = svd.values.iter().take_while(|&&value| value > noise).count();
     Ok((embed(svd.left.slice_move(s![..rank, ..]), svd.values.slice_move(s![..rank])), false))
 }
