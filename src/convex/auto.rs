@@ -25,6 +25,8 @@ pub struct NoiseLevels {
     pub l1: f64,
     /// Its squared Frobenius norm.
     energy: f64,
+    /// The variance of a typical entry of `X`.
+    pub variance: f64,
 }
 
 impl NoiseLevels {
@@ -49,10 +51,20 @@ impl NoiseLevels {
         let typical = (variances.sum() / varying as f64).sqrt();
         if typical == 0.0 {
             // Nothing varies, so any penalty gives the same fit.
-            return Self { nuclear: f64::from(variances.ndim() > 1), l1: 1.0, energy: 1.0 };
+            return Self {
+                nuclear: f64::from(variances.ndim() > 1),
+                l1: 1.0,
+                energy: 1.0,
+                variance: 1.0,
+            };
         }
         let l1 = typical * (2.0 * (2.0 * varying as f64).ln()).sqrt();
-        Self { nuclear: operator_norm(&variances, typical), l1, energy: variances.sum() }
+        Self {
+            nuclear: operator_norm(&variances, typical),
+            l1,
+            energy: variances.sum(),
+            variance: typical.powi(2) * prepared.effective_size,
+        }
     }
 
     /// The ridge that suits a dense coefficient whose signal is about as large as `y` itself.

@@ -166,7 +166,7 @@ impl<'a, 'x> Folded<'a, 'x> {
         let zero = Array1::zeros(prepared.layout.len());
         for trial in trials {
             let (recipe, mut estimates) = (trial.recipe, Vec::<Estimate>::new());
-            for _ in 0..recipe.rounds() {
+            for recipe in recipe.rounds() {
                 let penalty = |(k, &set): (usize, &usize)| {
                     let last = estimates.get(k).map(|estimate| &estimate.coef);
                     let frame = recipe.frame(

@@ -157,6 +157,12 @@ impl Prepared {
         Ok(Self::build(rows, &self.layout, settings, self.guarded)?.0)
     }
 
+    /// The coordinates whose columns are not all zero.
+    pub fn varying(&self) -> usize {
+        let squares = self.design.column_squares(&self.response.weights);
+        squares.iter().filter(|&&square| square > 0.0).count()
+    }
+
     pub fn leaves_out_terms(&self) -> bool {
         !self.thin.is_empty()
     }

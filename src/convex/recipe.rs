@@ -33,9 +33,11 @@ pub struct Frame {
 }
 
 impl Recipe {
-    /// How many times the second stage is fitted, each time with the last fit as its pilot.
-    pub(super) fn rounds(&self) -> usize {
-        self.second.map_or(1, |(refinement, _)| refinement.rounds())
+    /// The recipes to fit in turn, each with the last fit as its pilot. This one ends them.
+    pub(super) fn rounds(&self) -> Vec<Self> {
+        let Some((refinement, strength)) = self.second else { return vec![*self] };
+        let round = |share| Self { second: Some((refinement, share * strength)), ..*self };
+        refinement.rounds().iter().map(round).collect()
     }
 
     pub(super) fn frame(
@@ -122,9 +124,10 @@ impl Recipe {
             (None, Some(_)) => fitter.rough(self.loss, self.first)?.primal.coef.clone(),
             (None, None) => Array1::zeros(0),
         };
-        for _ in 1..self.rounds() {
-            let frame = self.frame(prepared, settings, &pilot)?;
-            let alphas = self.alphas(prepared, &frame);
+        let rounds = self.rounds();
+        for round in &rounds[..rounds.len() - 1] {
+            let frame = round.frame(prepared, settings, &pilot)?;
+            let alphas = round.alphas(prepared, &frame);
             fitter.sparsity = frame.sparsity;
             pilot = fitter.rough(self.loss, alphas)?.primal.coef.clone();
         }

@@ -16,8 +16,9 @@ const HEAVIEST_WEIGHT: f64 = 100.0;
 /// What a main effect costs beside an interaction, where it is favoured.
 const MAIN_EFFECT_WEIGHT: f64 = 0.2;
 
-/// Each round frees the entries that the last one let grow.
-const CONCAVE_ROUNDS: usize = 3;
+/// The shares of its strength at which a concave penalty is fitted in turn. The light rounds free
+/// true entries that the first fit had shrunk, and the heavy ones then drop the false ones.
+const CONCAVE_ROUNDS: [f64; 4] = [0.5, 0.7, 1.0, 1.0];
 
 /// What a second stage takes from the first.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -49,8 +50,9 @@ impl Refinement {
         matches!(self, Self::Subspace { .. } | Self::Shrinkage)
     }
 
-    pub(super) fn rounds(self) -> usize {
-        if let Self::Concave { .. } = self { CONCAVE_ROUNDS } else { 1 }
+    /// The shares of its strength at which the stage is fitted, each with the last as its pilot.
+    pub(super) fn rounds(self) -> &'static [f64] {
+        if let Self::Concave { .. } = self { &CONCAVE_ROUNDS } else { &[1.0] }
     }
 }
 
@@ -118,13 +120,13 @@ pub fn factors(
     (0..first.ndim()).map(factor).collect::<Result<_>>().map(Some)
 }
 
-/// The entries that are left of `first` without its slices below `cutoff` times the largest.
-pub fn kept_entries(first: &ArrayD<f64>, cutoff: f64) -> usize {
+/// The shape of `first` without its slices below `cutoff` times the largest.
+pub fn kept_shape(first: &ArrayD<f64>, cutoff: f64) -> Vec<usize> {
     let kept = |mode| {
         let norms: Array1<f64> = first.axis_iter(Axis(mode)).map(|slice| norm(&slice)).collect();
         norms.iter().filter(|&&norm| norm > cutoff * max_abs(&norms)).count()
     };
-    (0..first.ndim()).map(kept).product()
+    (0..first.ndim()).map(kept).collect()
 }
 
 /// Puts `rows` at the `kept` positions among zeros, one for each of `all`.

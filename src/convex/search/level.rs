@@ -4,7 +4,7 @@ use ndarray::{Array1, Array3};
 
 use super::grid::{Axis, Grid};
 use super::stages::{Pilot, sequences};
-use super::{Path, Search};
+use super::{Path, Search, is_large};
 use crate::convex::folded::{Folded, Start, Track, Trial};
 use crate::convex::recipe::Recipe;
 use crate::model::Model;
@@ -51,6 +51,11 @@ pub struct Level<'a, 'x> {
     models: Vec<(Alphas, Model)>,
 }
 
+/// An axis still grows from two values, but only as far as that pays.
+fn thrifty((ratio, count): (f64, usize), folded: &Folded) -> (f64, usize) {
+    (ratio, if is_large(folded.prepared) { 2 } else { count })
+}
+
 impl Line {
     fn new(grid: Grid, best: Start) -> Self {
         Self { grid, best, lowest: f64::INFINITY }
@@ -73,7 +78,7 @@ impl<'a, 'x> Level<'a, 'x> {
     ) -> Result<Self> {
         let Recipe { loss, noise, first: centre, .. } = automatic;
         let spacing = match (search.is_open(), search.refine) {
-            (true, true) => REFINED_AXIS,
+            (true, true) => thrifty(REFINED_AXIS, folded),
             (true, false) => PUBLISHED_AXIS,
             (false, _) => LONE_AXIS,
         };
@@ -93,7 +98,7 @@ impl<'a, 'x> Level<'a, 'x> {
         {
             let ridge = folded.prepared.noise_levels().ridge(folded.prepared, loss, noise);
             let grid = Grid {
-                l2: Axis::around(RIDGE_SHARE * ridge, RIDGE_AXIS),
+                l2: Axis::around(RIDGE_SHARE * ridge, thrifty(RIDGE_AXIS, folded)),
                 ..Grid::at(Alphas::default())
             };
             level.ridge = Some(Line::new(grid, Start::default()));
@@ -128,7 +133,7 @@ impl<'a, 'x> Level<'a, 'x> {
             let value = ratio * best.min(HEAVIEST_START * centre);
             match given {
                 Some(values) => Axis::given(values),
-                None if searched => Axis::around(value, FOLLOWING_AXIS),
+                None if searched => Axis::around(value, thrifty(FOLLOWING_AXIS, self.folded)),
                 None => Axis::given(&[value]),
             }
         };

@@ -25,8 +25,8 @@ use crate::selection::split::Split;
 /// The most certified fits that the median's model averages, and that another level's does with the
 /// median's as one. More steady the choice, and take most of a search's time.
 const MOST_MEMBERS: (usize, usize) = (3, 2);
-/// Above this many rows times coordinates, one certified fit takes as long as a tenth of the search,
-/// and the choice is steady without an average.
+/// Above this many rows times coordinates a search is thrifty: its axes start with two values, and
+/// it keeps one fit for each level. On the large tasks of `benches/defaults.py` that costs under 1%.
 const LARGE: usize = 1_000_000;
 
 /// What cross-validation may vary.
@@ -46,6 +46,10 @@ impl Default for Search {
     fn default() -> Self {
         Self { alpha_nuclear: None, alpha_l1: None, alpha_l2: 0.0, refine: true }
     }
+}
+
+fn is_large(prepared: &Prepared) -> bool {
+    prepared.response.y.len() * prepared.layout.len() > LARGE
 }
 
 fn is_off(grid: &Option<Vec<f64>>) -> bool {
@@ -244,7 +248,7 @@ pub fn cross_validate(
                 Ok(select(&level, &level.choice(1))?.with_median(&[]))
             });
         }
-        let most = if data.len() * prepared.layout.len() > LARGE { (1, 1) } else { MOST_MEMBERS };
+        let most = if is_large(&prepared) { (1, 1) } else { MOST_MEMBERS };
         let central = losses[0].central();
         let median = Level::lead(&folded, &search, automatic(central)?, control)?;
         let chosen = median.choice(most.0);

@@ -4,22 +4,23 @@
 
 use ndarray::Array1;
 
-use super::Search;
+use super::{Search, is_large};
 use crate::convex::prepared::Prepared;
 use crate::convex::recipe::Recipe;
-use crate::convex::refinement::{Refinement, kept_entries};
+use crate::convex::refinement::{Refinement, kept_shape};
 use crate::convex::settings::Structure;
+use crate::data::layout::Layout;
 use crate::objective::penalty::Alphas;
 
 const REWEIGHTED: [f64; 3] = [0.2, 0.05, 0.012];
-const CONCAVE: [f64; 3] = [1.0, 0.7, 0.5];
+const CONCAVE: [f64; 3] = [1.35, 1.05, 0.8];
 const MAIN_EFFECTS: [f64; 2] = [2.5, 1.0];
 const SHRINKAGE: [f64; 3] = [2.0, 0.5, 0.12];
 const SUBSPACE: [f64; 3] = [0.5, 0.2, 0.07];
 /// The shares of the largest slice below which a subspace drops slices.
 const CUTOFFS: [f64; 3] = [0.04, 0.08, 0.16];
 /// An entry goes unpenalised from this many times the lasso's own threshold on.
-const KNEE: f64 = 1.5;
+const KNEE: f64 = 1.25;
 /// A stage that reframes the design needs a Gram matrix for each fold, so it is tried only up to
 /// this many coordinates. Shrinkage keeps them all, and gains about 1%.
 const MOST_IN_SUBSPACE: usize = 500;
@@ -47,7 +48,7 @@ pub fn sequences(
     structure: Structure,
     pilot: Pilot,
 ) -> Vec<Vec<Recipe>> {
-    let (plain, coordinates) = (pilot.recipe, prepared.layout.len());
+    let (plain, coordinates) = (pilot.recipe, prepared.varying());
     let stage = |refinement, strengths: &[f64]| -> Vec<Recipe> {
         let recipe = |&strength| Recipe { second: Some((refinement, strength)), ..plain };
         strengths.iter().map(recipe).collect()
@@ -58,12 +59,14 @@ pub fn sequences(
         if structure == Structure::Quadratic {
             sequences.push(stage(Refinement::MainEffects, &MAIN_EFFECTS));
         }
+        // A lasso moves a coefficient by its strength over the curvature of the loss along it.
+        let levels = prepared.noise_levels();
+        let curvature = levels.variance * plain.loss.curvature(pilot.held_out_loss);
+        let knee = (KNEE * plain.noise * levels.l1 / curvature).max(f64::MIN_POSITIVE);
         if structure == Structure::Linear {
-            // A lasso moves a standardised coefficient by its strength over the loss's curvature.
-            let threshold = plain.noise * prepared.noise_levels().l1
-                / plain.loss.curvature(pilot.held_out_loss);
-            let knee = (KNEE * threshold).max(f64::MIN_POSITIVE);
             sequences.push(stage(Refinement::Concave { knee }, &CONCAVE));
+        } else if prepared.response.y.len() < coordinates && !is_large(prepared) {
+            sequences.push(stage(Refinement::Concave { knee }, &CONCAVE[1..2]));
         }
     }
     // A reframed design mixes the terms, and could not leave any out.
@@ -74,7 +77,10 @@ pub fn sequences(
         let coef = prepared.layout.unpack(pilot.coef);
         let mut most = MOST_IN_SUBSPACE.min((MOST_KEPT_SHARE * coordinates as f64) as usize);
         for cutoff in CUTOFFS {
-            let kept = kept_entries(&coef, cutoff) * coordinates / coef.len();
+            let kept = match (&prepared.layout, kept_shape(&coef, cutoff)) {
+                (Layout::Symmetric(_), shape) => Layout::Symmetric(shape[0]).len(),
+                (Layout::Full(_), shape) => shape.iter().product(),
+            };
             if (1..=most).contains(&kept) {
                 sequences.push(stage(Refinement::Subspace { cutoff }, &SUBSPACE));
                 most = kept - 1;

@@ -58,6 +58,8 @@ pub struct Projection {
     pub sets: Vec<Set>,
     /// The columns of `A`.
     pub unknowns: usize,
+    /// The columns of `X` that are not all zero.
+    pub varying: usize,
     /// What `X` was divided by.
     pub scale: f64,
     design: Design<f32>,
@@ -76,7 +78,8 @@ impl Projection {
         let (dense, wide) = (problem.dense_unknowns().len(), observations <= unknowns);
         let entries = (if wide { observations } else { dense } as f64).powi(2) * sets.len() as f64;
         reserve(1.5 * entries, "the folds' Gram matrices", "use fewer observations or entries")?;
-        let trace = problem.design.row_norms().pow2().dot(&problem.response.weights);
+        let squares = problem.design.column_squares(&problem.response.weights);
+        let trace = squares.sum();
         let scale = if trace > 0.0 { trace.sqrt() } else { 1.0 };
         let effects = problem.basis.effects().map(|effects| effects.columns());
         let lengths =
@@ -107,6 +110,7 @@ impl Projection {
         Ok(Self {
             sets: sets.iter().map(set).collect(),
             unknowns,
+            varying: squares.iter().filter(|&&square| square > 0.0).count(),
             scale,
             design: problem.design.single(scale.recip()),
             basis: problem.basis.vectors.mapv(f32::of),

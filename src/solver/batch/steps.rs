@@ -42,7 +42,7 @@ impl Steps {
             if ratio.is_normal() {
                 ratio
             } else {
-                FIRST_RIDGE * rows / coordinates.clamp(1, y.len()) as f64
+                FIRST_RIDGE * rows / projection.varying.clamp(1, y.len()) as f64
             }
         };
         let entrywise = if terms.has_entrywise || iterates[0].norms.is_empty() {

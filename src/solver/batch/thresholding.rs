@@ -39,7 +39,8 @@ impl Thresholding {
                 (sum - row[i] * inverses[i] * row[i]) * inverses[i]
             })
             .sum();
-        if correlations > CORRELATION_PER_TOLERANCE * tolerance * size as f32 {
+        let varying = gram.diag().iter().filter(|&&square| square > 0.0).count();
+        if correlations > CORRELATION_PER_TOLERANCE * tolerance * varying as f32 {
             let (squares, turn) = linalg::eigh(gram.mapv(f64::from))?;
             let turn = turn.mapv(f32::of);
             (self.vectors, rotated) = (multiply(&turn, &self.vectors), multiply(&turn, &rotated));
