@@ -171,7 +171,9 @@ def test_terms_have_the_names_and_the_scale_of_the_unpenalised_model(rng):
     y = (frame.dose - 50) * (frame.site == "b") / 4 + rng.normal(size=400)
     table = qt.term_tests(qt.QuadraticRegressor(), frame, y)
     assert not {"site[b]^2", "site[b]*site[c]"} & set(table["term"])
-    assert_allclose(table["q"], false_discovery_control(table["p"]))
+    p, degrees = pd.Series(table["p"]), ["*" in term or "^" in term for term in table["term"]]
+    within = p.groupby(degrees).transform(false_discovery_control)
+    assert_allclose(table["q"], np.maximum(false_discovery_control(p), within))
     assert "dose*site[b]" in table["term"][table["q"] < 0.001]
 
     numbers = frame[["dose", "age"]]

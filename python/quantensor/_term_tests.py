@@ -64,8 +64,8 @@ def term_tests(
     Table
         The columns are `level`, `term`, `estimate`, `2.5%`, `97.5%`, `p` and `q`. Estimates are
         unpenalised, and on the scale of `strongest_terms`. Of the terms with `q` below 0.1 at one
-        level, a tenth at most are expected to be false. A term that the others span has an infinite
-        interval, and `p` of one.
+        level, a tenth at most are expected to be false, also among the main effects or the products
+        alone. A term that the others span has an infinite interval, and `p` of one.
 
     Examples
     --------

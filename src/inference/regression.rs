@@ -137,3 +137,31 @@ impl<'a> Regression<'a> {
         multiply(&terms, &terms.t()) * variance
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+    use crate::data::Data;
+    use crate::runtime::control::Control;
+
+    #[test]
+    fn a_term_is_identified_in_the_directions_that_no_other_spans() -> Result<()> {
+        let t = Array1::linspace(0.0, 1.0, 20);
+        let (data, control) =
+            (Data::new(t.view().insert_axis(Axis(1)), t.view(), None, None)?, Control::default());
+        let sample = Sample::new(&data, None, &control)?;
+        let powers = [1, 2, 3, 1];
+        let columns =
+            Array2::from_shape_fn((4, 20), |(j, i)| t[i].powi(powers[j]) * (j + 1) as f64);
+        let design = Columns::new(&sample, true, &columns)?;
+        for (chosen, identified) in [(1..2, 0), (2..3, 1), (1..4, 2), (4..5, 0)] {
+            assert_eq!(design.functionals(chosen)?.nrows(), identified);
+        }
+        let coordinates =
+            design.basis.coordinates(&array![1.0, 7.0, 2.0, 0.0].dot(&columns), &sample.weights);
+        assert!((design.functionals(2..3)?.dot(&coordinates)[0] - 7.0).abs() < 1e-9);
+        Ok(())
+    }
+}

@@ -37,6 +37,8 @@ pub struct Terms {
     pub columns: Array2<f64>,
     /// The columns of each term, in order and without gaps.
     pub ranges: Vec<Range<usize>>,
+    /// For each term, how many variables it multiplies: one for a main effect.
+    pub degrees: Vec<usize>,
 }
 
 impl Terms {
@@ -87,13 +89,30 @@ impl Terms {
                 kept.push(position);
             }
         }
-        Ok((Self { columns, ranges: (0..kept.len()).map(|j| j..j + 1).collect() }, kept))
+        let ranges = (0..kept.len()).map(|j| j..j + 1).collect();
+        let degrees =
+            kept.iter().map(|&position| 1 + usize::from(pairs[position][0] > 0)).collect();
+        Ok((Self { columns, ranges, degrees }, kept))
+    }
+
+    /// The larger of each term's q-values among all terms and among those of its degree. Otherwise
+    /// strong main effects would lower the bar for interactions, which are often reported alone.
+    fn q_values(&self, p: &[f64]) -> Vec<f64> {
+        let (mut q, mut order) = (q_values(p), Vec::from_iter(0..p.len()));
+        order.sort_by_key(|&term| self.degrees[term]);
+        for family in order.chunk_by(|&a, &b| self.degrees[a] == self.degrees[b]) {
+            let own = q_values(&Vec::from_iter(family.iter().map(|&term| p[term])));
+            family.iter().zip(own).for_each(|(&term, own)| q[term] = q[term].max(own));
+        }
+        q
     }
 
     /// The same terms, with the columns of each wider one centred and orthonormal. The length of
     /// its coefficients is then the standard deviation of its curve.
     fn normalised(&self, sample: &Sample) -> Result<Self> {
-        let mut new = Self { columns: Array2::zeros((0, sample.len())), ranges: Vec::new() };
+        ensure!(self.degrees.len() == self.ranges.len(), "every term needs a degree");
+        let (columns, degrees) = (Array2::zeros((0, sample.len())), self.degrees.clone());
+        let mut new = Self { columns, ranges: Vec::new(), degrees };
         let mut end = 0;
         for range in &self.ranges {
             ensure!(
@@ -119,7 +138,7 @@ pub struct TermTest {
     /// For one column, its coefficient. For several, the standard deviation of their fitted sum.
     /// A term that the others span has an estimate of zero, an infinite interval and `p` of one.
     pub effect: Effect,
-    /// The least false discovery rate, within the level, at which the term is found.
+    /// The least false discovery rate, within the level and the degree, at which the term is found.
     pub q: f64,
 }
 
@@ -160,7 +179,7 @@ pub fn term_tests(
         } else {
             task.given_controls(loss)
         }?;
-        let q = q_values(&Vec::from_iter(effects.iter().map(|effect| effect.p)));
+        let q = terms.q_values(&Vec::from_iter(effects.iter().map(|effect| effect.p)));
         Ok(effects.into_iter().zip(q).map(|(effect, q)| TermTest { effect, q }).collect())
     };
     losses.iter().map(at_level).collect()
@@ -269,5 +288,47 @@ impl Task<'_> {
         let (estimate, radius) =
             (norm(&estimates), (critical * variances[variances.len() - 1]).sqrt());
         Ok(Effect { estimate, interval: [(estimate - radius).max(0.0), estimate + radius], p })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+    use rand::{RngExt, SeedableRng};
+    use rand_distr::StandardNormal;
+    use rand_pcg::Pcg64;
+
+    use super::*;
+
+    /// Cubic curves in each of `count` variables, of which the first alone bends the response.
+    fn test_curves(rows: usize, count: usize) -> Result<Vec<TermTest>> {
+        let mut random = Pcg64::seed_from_u64(0);
+        let x = Array2::from_shape_simple_fn((rows, count), || random.random_range(-1.0..1.0_f64));
+        let noise = Array1::<f64>::from_shape_simple_fn(rows, || random.sample(StandardNormal));
+        let y = x.column(0).pow2() * 3.0 + noise * 0.5;
+        let columns =
+            Array2::from_shape_fn((3 * count, rows), |(j, i)| x[[i, j / 3]].powi(j as i32 % 3 + 1));
+        let terms = Terms {
+            columns,
+            ranges: (0..count).map(|j| 3 * j..3 * j + 3).collect(),
+            degrees: vec![1; count],
+        };
+        let data = Data::new(x.view(), y.view(), None, None)?;
+        Ok(term_tests(&data, &terms, &[Loss::Check(0.7)], true, None, &Control::default())?
+            .remove(0))
+    }
+
+    #[test]
+    fn a_curve_is_found_with_its_size_among_few_or_many() -> Result<()> {
+        // The standard deviation of 3x², for x uniform on (−1, 1).
+        let size = 0.8_f64.sqrt();
+        for (rows, count) in [(400, 4), (150, 30)] {
+            let tests = test_curves(rows, count)?;
+            let [low, high] = tests[0].effect.interval;
+            assert!(tests[0].q < 1e-6 && low < size && size < high && high - low < 0.6);
+            let rejected = tests[1..].iter().filter(|test| test.effect.p < 0.05).count();
+            assert!(rejected <= 1 + count / 10);
+        }
+        Ok(())
     }
 }

@@ -41,10 +41,13 @@ pub fn tested_terms(
     let functions = Vec::from_iter(
         variables.clone().map(|own| grid.evaluate(own, count(own, CURVE_FUNCTIONS), &rows)),
     );
-    let (mut terms, mut names) =
-        (Terms { columns: Array2::zeros((0, rows.len())), ranges: Vec::new() }, Vec::new());
+    let (mut terms, mut names) = (
+        Terms { columns: Array2::zeros((0, rows.len())), ranges: Vec::new(), degrees: Vec::new() },
+        Vec::new(),
+    );
     let mut push = |variables: &[usize], columns: Array2<f64>| {
         terms.ranges.push(terms.columns.nrows()..terms.columns.nrows() + columns.nrows());
+        terms.degrees.push(variables.len());
         terms.columns.append(ndarray::Axis(0), columns.view()).expect("a value for each row");
         names.push(variables.iter().map(|&own| grid.axes[own].variable.columns()[0]).collect());
     };
