@@ -90,6 +90,28 @@ def test_full_ranks_give_the_convex_optimum(rng):
     assert model.objective_ == pytest.approx(optimum, rel=1e-9)
 
 
+def test_the_eigenvalue_ratio_ends_when_the_folds_have_no_rows_to_spare(rng):
+    X, y, Z = (rng.standard_normal(shape) for shape in ((20, 6, 5), 20, (20, 15)))
+    assert TuckerRegressor(ranks="er").fit(X, y, covariates=Z).ranks_ == (1, 1)
+
+
+def test_many_covariates_are_fitted_beside_the_factors(rng):
+    X, y, coef = planted(rng, (8, 8), n=600)
+    Z, effects = rng.standard_normal((600, 80)) + X[:, 0, :1], rng.standard_normal(80)
+    model = CPRegressor().fit(X, y + Z @ effects, covariates=Z)
+    assert error(model, coef) < 0.02
+    assert_allclose(model.covariate_coef_, effects, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:.*still falling")
+def test_each_level_takes_its_own_start(rng):
+    X, y, _ = planted(rng, (8, 8), noise=1)
+    starts, options = rng.standard_normal((2, 8, 8)), {"rank": 2, "max_iter": 1, **UNPENALISED}
+    together = CPRegressor(quantile=[0.7, 0.3], start=starts, **options).fit(X, y)
+    alone = CPRegressor(quantile=0.3, start=starts[1], **options).fit(X, y)
+    assert_array_equal(together.coef_[1], alone.coef_)
+
+
 def test_more_starts_never_end_higher(rng):
     X, y, _ = planted(rng, (4, 4, 4), n=60, noise=3)
     one, five = (CPRegressor(rank=2, n_init=k, **UNPENALISED).fit(X, y) for k in (1, 5))

@@ -6,7 +6,13 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from quantensor import EnvelopePLSRegressor, PartialQuantileRegressor, PCARegressor
+from quantensor import (
+    CPRegressor,
+    EnvelopePLSRegressor,
+    PartialQuantileRegressor,
+    PCARegressor,
+    TuckerRegressor,
+)
 from quantensor.datasets import make_three_squares
 from quantensor.tensor import tucker_expand
 from sklearn.model_selection import KFold, RepeatedKFold, TimeSeriesSplit
@@ -106,6 +112,58 @@ def test_a_binary_response_still_has_a_signal(rng):
     X = rng.standard_normal((600, 5, 5))
     model = PartialQuantileRegressor(quantile=0.25, ranks=1).fit(X, X[:, 1, 2] > 0)
     assert [abs(factor).argmax() for factor in model.factors_] == [1, 2]
+
+
+def test_a_long_mode_in_the_span_of_its_fibres_matches_the_formulas(rng):
+    X, y, Z = sample(rng, (130, 2), n=53)
+    model = estimator("deflation", ranks=(3, 2)).fit(X, y, covariates=Z)
+    assert_allclose(model.coef_, expected(X, y, Z, (3, 2), "deflation")[0], atol=1e-7)
+
+
+SEARCHES = [PartialQuantileRegressor, CPRegressor, TuckerRegressor, PCARegressor]
+
+
+def blocks(rng, n):
+    X = rng.standard_normal((n, 12, 12))
+    return X, 0.6 * X[:, 2:5, 3:6].sum(axis=(1, 2)) + rng.standard_normal(n)
+
+
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_a_band_holds_on_new_rows(rng, kind):
+    new_X, new_y = blocks(rng, 2000)
+    bands = [kind(quantile=[0.05, 0.95]).fit(*blocks(rng, 150)).predict(new_X).T for _ in range(6)]
+    assert 0.87 < np.mean([(low <= new_y) & (new_y <= high) for low, high in bands]) < 0.94
+
+
+@pytest.mark.parametrize("kind", [*SEARCHES, EnvelopePLSRegressor])
+def test_a_bad_value_and_a_bad_image_count_as_missing(rng, kind):
+    X, y = blocks(rng, 200)
+    X[0, 3, 8], X[1] = 9999, 1000 * X[1]
+    assert_allclose(kind().fit(X, y).coef_, kind().fit(X[2:], y[2:]).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", SEARCHES)
+def test_a_searched_level_does_not_depend_on_the_others(rng, kind):
+    X, y = blocks(rng, 150)
+    together, alone = (kind(quantile=levels).fit(X, y) for levels in ([0.2, 0.5, 0.9], 0.9))
+    assert_allclose(together.coef_[2], alone.coef_, atol=1e-9)
+    assert together.intercept_[2] == pytest.approx(alone.intercept_)
+
+
+@pytest.mark.parametrize("kind", SEARCHES[:3])
+def test_a_level_has_its_own_slopes_where_the_spread_varies(rng, kind):
+    X = rng.uniform(size=(2000, 4, 3))
+    model = kind(quantile=0.9).fit(X, 3 * X[:, 1, 2] * rng.standard_normal(2000))
+    assert model.slope_quantile_ == 0.9
+    assert model.coef_[1, 2] == pytest.approx(3 * 1.2816, rel=0.2)
+
+
+def test_a_far_level_of_few_rows_takes_the_slopes_of_the_median(rng):
+    X, y = blocks(rng, 150)
+    model = PartialQuantileRegressor(quantile=[0.5, 0.98]).fit(X, y)
+    assert_array_equal(model.slope_quantile_, [0.5, 0.5])
+    assert_array_equal(*model.coef_)
+    assert 1.5 < np.diff(model.intercept_)[0] < 3.5
 
 
 def test_the_refit_is_kept_where_it_helps():

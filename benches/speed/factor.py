@@ -1,20 +1,77 @@
 """The factor models, against TensorLy, scikit-learn and their formulas in NumPy."""
 
+import math
 from functools import partial
 
 import numpy as np
 import quantensor as qt
 from quantensor.losses import check_loss
+from scipy import linalg
 from sklearn.decomposition import PCA
 from tensorly import regression
 
 from benches.speed.exact import pyqreg
 from benches.speed.problems import as_float32, as_fortran, tensor
 from benches.speed.race import Race, Races, fastest, size
-from tests.reference import partial as reference
 
 SHAPES = (200, 50, 50), (98, 279, 279), (200, 32, 32, 32), (3000, 12, 9)
 UNPENALISED = {"alpha_l1": 0, "alpha_fused": 0}
+
+
+def _times(tensors: np.ndarray, matrix: np.ndarray, axis: int) -> np.ndarray:
+    """`matrix` times each fibre along `axis`, with no transposed copy."""
+    before, length, after = tensors.shape[:axis], tensors.shape[axis], tensors.shape[axis + 1 :]
+    if not after:
+        return (tensors.reshape(-1, length) @ matrix.T).reshape(*before, -1)
+    return (matrix @ tensors.reshape(math.prod(before), length, -1)).reshape(*before, -1, *after)
+
+
+def _scatter(tensors: np.ndarray, axis: int, whiteners: dict[int, np.ndarray]) -> np.ndarray:
+    """The Gram matrix of the fibres along `axis`, with the other axes whitened."""
+    for other in whiteners.keys() - {axis}:
+        tensors = _times(tensors, whiteners[other], other)
+    slabs = tensors.reshape(math.prod(tensors.shape[:axis]), tensors.shape[axis], -1)
+    if slabs.shape[2] == 1:
+        slabs = slabs.reshape(1, len(slabs), -1).swapaxes(1, 2)
+    return (slabs @ slabs.swapaxes(1, 2)).sum(axis=0)
+
+
+def _in_numpy(X: np.ndarray, y: np.ndarray, rank: int, envelope: bool) -> None:
+    """PQTR at the median, or envelope PLS: BLAS on chunks that stay in cache, Cholesky factors,
+    single eigenvectors, and pyqreg2 for the last regression."""
+    mean, axes = X.mean(axis=0, dtype=float), range(1, X.ndim)
+    chunks = np.array_split(X, min(len(X), 1 + X.size // 2**16))
+    covariances, whiteners = dict.fromkeys(axes, 0), {}
+    if envelope:
+        for axis in [*axes] * 10:
+            total = sum(_scatter(chunk - mean, axis, whiteners) for chunk in chunks)
+            total /= np.linalg.norm(total)
+            if np.linalg.norm(total - covariances[axis]) < 1e-6:
+                break
+            covariances[axis], whiteners[axis] = total, linalg.inv(np.linalg.cholesky(total))
+    else:
+        for centred in (chunk - mean for chunk in chunks):
+            covariances = {k: total + _scatter(centred, k, {}) for k, total in covariances.items()}
+        whiteners = {k: linalg.inv(np.linalg.cholesky(total)) for k, total in covariances.items()}
+
+    scores = y if envelope else np.sign(y - np.median(y))
+    cross, cores = np.tensordot(scores - scores.mean(), X, 1)[None], X
+    for axis in axes:
+        signal = _scatter(cross, axis, whiteners)
+        factor, last = np.empty((len(signal), 0)), [len(signal) - 1] * 2
+        for _ in range(rank):
+            removed = covariances[axis] @ factor
+            along = removed if envelope else factor
+            dual = np.linalg.solve(along.T @ removed, along.T)
+            half = signal - removed @ (dual @ signal)
+            leading = linalg.eigh(half - half @ dual.T @ removed.T, subset_by_index=last)[1]
+            factor = np.hstack([factor, leading])
+        cores = _times(cores, np.linalg.qr(factor)[0].T, axis)
+    peer = pyqreg(cores.reshape(len(y), -1), y)
+    if envelope:
+        np.linalg.lstsq(peer.X, y, rcond=None)
+    else:
+        peer.fit_ipm(0.5, 1e-6)
 
 
 def partial_methods(rng: np.random.Generator) -> Races:
@@ -24,13 +81,12 @@ def partial_methods(rng: np.random.Generator) -> Races:
         as_float32(tensor(rng, 400, 70, 40)),
         as_fortran(tensor(rng, 400, 70, 40)),
     ):
-        for name, model, level, method in [
-            ("PQTR", qt.PartialQuantileRegressor(ranks=2), 0.5, "deflation"),
-            ("envelope PLS", qt.EnvelopePLSRegressor(ranks=2), None, "envelope"),
+        for name, model, envelope in [
+            ("PQTR", qt.PartialQuantileRegressor(ranks=2), False),
+            ("envelope PLS", qt.EnvelopePLSRegressor(ranks=2), True),
         ]:
-            ranks, nothing = [2] * (X.ndim - 1), np.empty((len(y), 0))
-            formulas = partial(reference.fit, X, y, nothing, level, ranks, method)
-            yield Race(f"{name}, {size(X)}", partial(model.fit, X, y), fastest("NumPy", formulas))
+            rival = fastest("NumPy, pyqreg2", partial(_in_numpy, X, y, 2, envelope))
+            yield Race(f"{name}, {size(X)}", partial(model.fit, X, y), rival)
 
 
 def least_squares(rng: np.random.Generator) -> Races:

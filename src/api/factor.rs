@@ -76,13 +76,16 @@ pub fn pca(parameters: &mut Parameters) -> Result<Routine> {
     Family::Pca(parameters.count("n_components", &SEARCH)?).routine(parameters)
 }
 
-pub fn fitted(Fit { model, factors, core, sweeps, fold_losses, shift, warnings }: Fit) -> Fitted {
+pub fn fitted(
+    Fit { model, loss, factors, core, sweeps, fold_losses, shift, warnings }: Fit,
+) -> Fitted {
     let attributes = vec![
         ("ranks_", Value::Counts(core.shape().to_vec())),
         ("factors_", Value::List(factors.into_iter().map(Value::from).collect())),
         ("core_", core.into()),
         ("cv_loss_", fold_losses.into()),
         ("shift_", shift.into()),
+        ("slope_quantile_", loss.quantile().into()),
         ("n_iter_", sweeps.map_or(0, |sweeps| sweeps.count).into()),
         ("alpha_l1_", sweeps.map_or(0.0, |sweeps| sweeps.alpha_l1).into()),
         ("alpha_fused_", sweeps.map_or(0.0, |sweeps| sweeps.alpha_fused).into()),

@@ -1,8 +1,9 @@
 //! From moments to factors: the directions of each mode along which `X` varies with the scores.
 
-use ndarray::{Array2, ArrayD, Axis};
+use ndarray::{Array2, ArrayViewD, Axis, CowArray};
 
-use super::moments::{Covariance, Moments, NEGLIGIBLE, whitener};
+use super::gram::{Gram, NEGLIGIBLE, whitener};
+use super::moments::Covariance;
 use crate::linalg::tensor::{mode_product, unfold};
 use crate::linalg::{self, vector::max_abs};
 use crate::runtime::error::Result;
@@ -29,109 +30,117 @@ impl Variant {
     }
 }
 
-/// For each mode, `M_k = C_(k) C_(k)ᵀ` with the other modes of `C` whitened, and that mode's
-/// covariance. Symmetric matrices have only one of each, the last mode's.
-pub struct Signals {
+/// The mode covariances of one set of training rows, for all levels.
+pub struct Modes {
     variant: Variant,
-    modes: Vec<(Array2<f64>, Option<Array2<f64>>)>,
-    order: usize,
+    symmetric: bool,
+    /// One for each mode, or none.
+    covariances: Vec<Gram>,
+    /// Modes, each with its whitener. A mode that has fewer fibres than entries has none: whitened,
+    /// its fibres would be orthonormal, and leave the other modes no signal.
+    whiteners: Vec<(usize, Array2<f64>)>,
 }
 
-impl Signals {
-    /// One for each level.
-    pub fn all(moments: &Moments, variant: Variant) -> Result<Vec<Self>> {
-        let symmetric = moments.symmetric;
-        let unit = |matrix: &Array2<f64>| matrix / max_abs(matrix).max(f64::MIN_POSITIVE);
-        let needed = if symmetric { 1 } else { usize::MAX };
-        let whiteners = moments
-            .covariances
-            .iter()
-            .take(needed)
-            .map(|covariance| whitener(&unit(covariance)))
-            .collect::<Result<Vec<_>>>()?;
-        let at_level = |cross: &ArrayD<f64>| {
-            let of_mode = |mode: usize| {
-                let mut others = whiteners.iter().enumerate().filter(|&(other, _)| other != mode);
-                let whitened = others.try_fold(cross.clone(), |tensor, (other, whitener)| {
-                    mode_product(tensor.view(), whitener.view(), other)
-                })?;
-                Ok((
-                    linalg::gram(unit(&unfold(whitened.view(), mode)?).view()),
-                    moments.covariances.get(mode).map(unit),
-                ))
-            };
-            let modes =
-                (usize::from(symmetric)..cross.ndim()).map(of_mode).collect::<Result<_>>()?;
-            Ok(Self { variant, modes, order: cross.ndim() })
+impl Modes {
+    pub fn new(covariances: Vec<Gram>, variant: Variant, symmetric: bool) -> Result<Self> {
+        let mut whiteners = Vec::new();
+        for (mode, covariance) in covariances.iter().enumerate() {
+            if let Gram::Full(covariance) = covariance
+                && (mode == 0 || !symmetric)
+            {
+                whiteners.push((mode, whitener(covariance)?));
+            }
+        }
+        Ok(Self { variant, symmetric, covariances, whiteners })
+    }
+}
+
+/// The directions of one set of training rows at one level.
+pub struct Directions<'a> {
+    modes: &'a Modes,
+    /// Symmetric matrices have only one, the last mode's.
+    signals: Vec<Signal>,
+}
+
+struct Signal {
+    mode: usize,
+    /// `M_k = C_(k) C_(k)ᵀ`, with the other modes of `C` whitened.
+    matrix: Gram,
+    /// The directions so far, as rows.
+    found: Array2<f64>,
+}
+
+impl<'a> Directions<'a> {
+    /// `cross` is `C`, the covariance of `X` with the scores.
+    pub fn new(cross: ArrayViewD<f64>, modes: &'a Modes) -> Result<Self> {
+        let signal = |mode: usize| {
+            let mut whitened = CowArray::from(cross.view());
+            for (other, whitener) in modes.whiteners.iter().filter(|(other, _)| *other != mode) {
+                whitened = mode_product(whitened.view(), whitener.view(), *other)?.into();
+            }
+            let found = Array2::zeros((0, cross.shape()[mode]));
+            Ok(Signal { mode, matrix: Gram::of(unfold(whitened.view(), mode)?), found })
         };
-        moments.cross.iter().map(at_level).collect()
+        let signals =
+            (usize::from(modes.symmetric)..cross.ndim()).map(signal).collect::<Result<_>>()?;
+        Ok(Self { modes, signals })
     }
 
     fn for_every_mode<T: Clone>(&self, distinct: Vec<T>) -> Vec<T> {
-        distinct.into_iter().cycle().take(self.order).collect()
+        if self.modes.symmetric { vec![distinct[0].clone(); 2] } else { distinct }
     }
 
     /// For each mode, the rank at which the eigenvalues fall most steeply, among its `counts`
     /// largest.
     pub fn eigenvalue_ratio_ranks(&self, counts: &[usize]) -> Result<Vec<usize>> {
-        let rank = |((signal, _), &count): (&(Array2<f64>, _), &usize)| {
-            let values = linalg::eigenvalues(signal.clone())?;
+        let rank = |signal: &Signal| {
+            let values = signal.matrix.eigenvalues()?;
             let floor = (NEGLIGIBLE * max_abs(&values)).max(f64::MIN_POSITIVE);
             let leading: Vec<f64> =
-                values.iter().rev().take(count).map(|value| value.max(floor)).collect();
+                values.iter().take(counts[signal.mode]).map(|value| value.max(floor)).collect();
             Ok(1 + best(leading.windows(2).map(|pair| pair[1] / pair[0])))
         };
-        Ok(self.for_every_mode(self.modes.iter().zip(counts).map(rank).collect::<Result<_>>()?))
+        Ok(self.for_every_mode(self.signals.iter().map(rank).collect::<Result<_>>()?))
     }
 
     /// Orthonormal factors with at least these ranks. Their first columns do not depend on the
     /// ranks.
-    pub fn factors(&self, ranks: &[usize]) -> Result<Vec<Array2<f64>>> {
-        let shared = (self.modes.len() < self.order).then(|| ranks[0].max(ranks[1]));
-        let factor =
-            |((signal, covariance), &rank): (&(Array2<f64>, Option<Array2<f64>>), &usize)| {
-                match covariance {
-                    Some(covariance) => deflate(
-                        signal,
-                        covariance,
-                        shared.unwrap_or(rank),
-                        self.variant == Variant::Deflation,
-                    ),
-                    None => {
-                        Ok(linalg::leading_eigenvectors(signal.clone(), shared.unwrap_or(rank))?
-                            .reversed_axes())
-                    }
+    pub fn factors(&mut self, ranks: &[usize]) -> Result<Vec<Array2<f64>>> {
+        let Modes { variant, symmetric, covariances, .. } = self.modes;
+        let factor = |signal: &mut Signal| {
+            let rank = if *symmetric { ranks[0].max(ranks[1]) } else { ranks[signal.mode] };
+            match covariances.get(signal.mode) {
+                Some(covariance) => {
+                    signal.deflate(covariance, rank, *variant == Variant::Deflation)?
                 }
-            };
-        Ok(self.for_every_mode(self.modes.iter().zip(ranks).map(factor).collect::<Result<_>>()?))
+                None => signal.found = signal.matrix.leading_eigenvectors(rank)?,
+            }
+            Ok(linalg::qr(signal.found.t().to_owned())?.0)
+        };
+        let distinct = self.signals.iter_mut().map(factor).collect::<Result<_>>()?;
+        Ok(self.for_every_mode(distinct))
     }
 }
 
-/// Takes the leading eigenvector of `Q M Qᵀ` again and again, where `Q` removes `S W` along `W` if
-/// `oblique`, and otherwise orthogonally.
-fn deflate(
-    signal: &Array2<f64>,
-    covariance: &Array2<f64>,
-    rank: usize,
-    oblique: bool,
-) -> Result<Array2<f64>> {
-    let mut found = linalg::leading_eigenvectors(signal.clone(), 1)?;
-    while found.nrows() < rank {
-        let mut removed = found.dot(covariance);
-        let along = if oblique { &found } else { &removed };
-        // Where `X` has no variance left, the directions themselves are removed.
-        let dual = linalg::inverse(along.dot(&removed.t()))
-            .map(|inverse| inverse.dot(along))
-            .filter(|dual| max_abs(dual) < 1e100);
-        let dual = dual.unwrap_or_else(|| {
-            removed = found.clone();
-            found.clone()
-        });
-        let half = signal - &removed.t().dot(&dual.dot(signal));
-        let deflated = &half - &half.dot(&dual.t()).dot(&removed);
-        found
-            .append(Axis(0), linalg::leading_eigenvectors(deflated, 1)?.view())
-            .expect("equal lengths");
+impl Signal {
+    /// Adds the leading eigenvector of `Q M Qᵀ` again and again, where `Q` removes `S W` along `W`
+    /// if `oblique`, and otherwise orthogonally.
+    fn deflate(&mut self, covariance: &Gram, rank: usize, oblique: bool) -> Result<()> {
+        let Self { matrix, found, .. } = self;
+        if found.is_empty() {
+            *found = matrix.leading_eigenvectors(1)?;
+        }
+        while found.nrows() < rank {
+            let removed = covariance.after(found);
+            let along = if oblique { &*found } else { &removed };
+            let dual = linalg::inverse(along.dot(&removed.t())).map(|inverse| inverse.dot(along));
+            let deflated = match dual.filter(|dual| max_abs(dual) < 1e100) {
+                Some(dual) => matrix.deflated(&removed, &dual),
+                // Where `X` has no variance left, the directions themselves are removed.
+                None => matrix.deflated(found, found),
+            };
+            found.append(Axis(0), deflated.leading_eigenvectors(1)?.view()).expect("equal lengths");
+        }
+        Ok(())
     }
-    Ok(linalg::qr(found.reversed_axes())?.0)
 }

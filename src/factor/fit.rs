@@ -7,11 +7,13 @@ use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::runtime::error::{Result, ensure};
 use crate::runtime::warning::Warning;
-use crate::selection::candidates::Choice;
+use crate::selection::candidates::{Candidates, Choice};
+use crate::selection::folds::Fold;
 use crate::selection::split::Split;
 
 /// The standard errors by which a higher rank or a lighter penalty must win. Held-out loss barely
-/// feels the noise that these let into directions of low variance, but the coefficient does.
+/// feels the noise that these let into directions of low variance, but the coefficient does. Set on
+/// the three squares of `benches/tensor_paper.py`.
 pub(super) const MARGIN: f64 = 1.0;
 
 /// How the rank of each mode is set.
@@ -69,9 +71,36 @@ impl Task<'_, '_> {
     }
 }
 
-/// How many slopes `data` can bear: with the intercept and the covariates, fewer than its rows.
-pub(super) fn room(data: &Data) -> usize {
-    data.len().max(data.effective_size() as usize).saturating_sub(2 + data.covariates.ncols())
+/// Whether the second of two held-out `predictions` wins by `margin` standard errors.
+pub(super) fn beats(
+    loss: Loss,
+    calibrated: bool,
+    predictions: [&Array1<f64>; 2],
+    margin: f64,
+    folds: &[Fold],
+) -> bool {
+    let mut candidates = Candidates::new(loss, calibrated);
+    predictions.map(|own| candidates.enter((), own.clone(), margin, folds))[1]
+}
+
+/// The most slopes that, with the intercept and the covariates, are fewer than the rows.
+pub(super) fn max_slopes(data: &Data) -> usize {
+    data.len().saturating_sub(2 + data.covariates.ncols())
+}
+
+/// `values`, one for each row of `subset`, as a vector over all of `data` with zeros elsewhere.
+pub(super) fn spread_over(data: &Data, subset: &Data, values: &Array1<f64>) -> Array1<f64> {
+    let mut all = Array1::zeros(data.len());
+    data.positions_of(subset)
+        .into_iter()
+        .zip(values)
+        .for_each(|(position, value)| all[position] += value);
+    all
+}
+
+/// The weights of `subset`, which sum to one, over all of `data`.
+pub(super) fn weights_within(data: &Data, subset: &Data) -> Array1<f64> {
+    spread_over(data, subset, &subset.weights())
 }
 
 /// A model whose coefficient is built from one factor for each mode.
@@ -79,6 +108,8 @@ pub(super) fn room(data: &Data) -> usize {
 pub struct Fit {
     /// For symmetric matrices, its coefficient is the symmetric part of what the factors give.
     pub model: Model,
+    /// What the slopes were fitted under. A search may give another level the median's.
+    pub loss: Loss,
     /// Each has a row for every index of its mode.
     pub factors: Vec<Array2<f64>>,
     /// The coefficient is `core ×₁ W₁ … ×ₘ Wₘ`.
@@ -100,16 +131,22 @@ pub struct Sweeps {
     pub alpha_l1: f64,
     /// The strength of the fused penalty.
     pub alpha_fused: f64,
-    /// The weighted mean loss plus the penalties. The problem is not convex, so there is no bound.
+    /// The weighted mean of [`Fit::loss`] plus the penalties, before any shift. The problem is not convex, so there is no bound.
     pub objective: f64,
     /// How many sweeps over the factors were made.
     pub count: usize,
 }
 
 impl Fit {
-    pub(super) fn new(model: Model, factors: Vec<Array2<f64>>, core: ArrayD<f64>) -> Self {
+    pub(super) fn new(
+        model: Model,
+        loss: Loss,
+        factors: Vec<Array2<f64>>,
+        core: ArrayD<f64>,
+    ) -> Self {
         Self {
             model,
+            loss,
             factors,
             core,
             sweeps: None,

@@ -17,12 +17,18 @@
 //! ```
 
 mod alternating;
+mod block;
 mod directions;
+mod fibres;
 mod fit;
+mod gram;
+mod levels;
 mod moments;
+mod outliers;
 mod partial;
 mod pass;
 mod pca;
+mod ranks;
 mod reduced;
 mod reduction;
 

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array2, ArrayD, Axis};
+use ndarray::{Array1, Array2, ArrayD, ArrayViewD, Axis, s};
 
+use super::gram::{Gram, normalised, whitener};
 use super::pass::{Pass, Scatter};
 use crate::data::Data;
 use crate::data::symmetry::Probe;
 use crate::linalg::tensor::unfold;
-use crate::linalg::vector::{max_abs, norm, scale_rows};
-use crate::linalg::{self};
+use crate::linalg::{self, vector::norm};
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
-
-/// Relative to the largest, an eigenvalue below this is zero.
-pub const NEGLIGIBLE: f64 = 1e-10;
 
 /// Which covariance each mode gets. Its scale has no effect on the factors.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,116 +23,109 @@ pub enum Covariance {
     Separable,
 }
 
-/// A set of training rows, as vectors over all the observations.
-pub struct Sample {
-    /// Zero outside the set, and summing to one.
-    pub weights: Array1<f64>,
-    /// For each level, the weighted and centred scores.
-    pub scores: Vec<Array1<f64>>,
-}
-
 pub struct Moments {
-    /// For each level, the covariance of `X` with the scores.
-    pub cross: Vec<ArrayD<f64>>,
-    /// One for each mode, or none.
-    pub covariances: Vec<Array2<f64>>,
+    /// For each row of scores, its flat covariance with `X`.
+    pub cross: Array2<f64>,
+    /// For each set of weights, one for each mode or none.
+    pub covariances: Vec<Vec<Gram>>,
     pub symmetric: bool,
 }
 
-/// A matrix `R` for which `RᵀR` is the pseudo-inverse of `covariance`.
-pub fn whitener(covariance: &Array2<f64>) -> Result<Array2<f64>> {
-    let (values, vectors) = linalg::eigh(covariance.clone())?;
-    let cutoff = NEGLIGIBLE * max_abs(&values);
-    Ok(scale_rows(
-        &vectors,
-        &values.mapv(|value| if value > cutoff { value.powf(-0.5) } else { 0.0 }),
-    ))
-}
-
+/// Each of `samples` holds the weights of one set of training rows, over all the observations and
+/// with a sum of one. Each row of `scores` is weighted and centred.
+///
 /// Sums of squares are taken about `origin`, one observation, since a large mean would cancel their
 /// digits. Symmetric matrices need half the work, so with a `probe` they are taken to be so, and the
 /// same pass checks it.
 pub fn moments(
     data: &Data,
     origin: &Array1<f64>,
-    samples: &[Sample],
+    samples: &[Array1<f64>],
+    scores: &Array2<f64>,
     covariance: Covariance,
     probe: Option<&Probe>,
     control: &Control,
-) -> Result<Vec<Moments>> {
-    let symmetric = probe.is_some();
-    let rows: Vec<_> = samples
-        .iter()
-        .flat_map(|sample| std::iter::once(&sample.weights).chain(&sample.scores))
-        .chain(probe.map(|probe| &probe.factors))
-        .map(|row| row.view())
-        .collect();
-    let mut pass = Pass {
-        combinations: linalg::row_major(ndarray::stack(Axis(0), &rows).expect("equal lengths")),
-        ..Pass::default()
-    };
-    let modes: Vec<usize> = (usize::from(symmetric)..data.shape().len()).collect();
-    let blocks =
-        if covariance == Covariance::Marginal { shared_blocks(data, samples) } else { Vec::new() };
-    let scatter = |(weights, _): &(Array1<f64>, _)| Scatter {
-        weights: weights.clone(),
-        centre: origin.clone(),
-        whiteners: Vec::new(),
-        modes: modes.clone(),
-    };
-    pass.scatters = blocks.iter().map(scatter).collect();
+) -> Result<Moments> {
+    let (shape, symmetric) = (data.shape(), probe.is_some());
+    let rows = samples.iter().map(|weights| weights.view()).chain(scores.outer_iter());
+    let rows: Vec<_> = rows.chain(probe.map(|probe| probe.factors.view())).collect();
+    let mut pass = Pass::combining(ndarray::stack(Axis(0), &rows).expect("equal lengths"));
+    // A mode with more entries than fibres has a covariance that is larger than `X` itself.
+    let is_long = |&mode: &usize| data.len() * (data.entries() / shape[mode]) < shape[mode];
+    let (long, modes): (Vec<usize>, Vec<usize>) =
+        (usize::from(symmetric)..shape.len()).partition(is_long);
+    let mut blocks = Vec::new();
+    if covariance == Covariance::Marginal {
+        blocks = shared_blocks(data, samples);
+        let scatter = |(weights, _): &(Array1<f64>, _)| Scatter {
+            weights: weights.clone(),
+            centre: origin.clone(),
+            whiteners: Vec::new(),
+            modes: modes.clone(),
+        };
+        pass.scatters = blocks.iter().map(scatter).collect();
+        // With no factors, an observation is its own core.
+        pass.projections = vec![Vec::new(); long.len()];
+    }
     let sums = pass.run(data, control)?;
-    let (combinations, probed) =
-        sums.combinations.view().split_at(Axis(0), rows.len() - usize::from(symmetric));
-    if probe.is_some_and(|probe| !probe.confirms(probed.row(0))) {
-        return moments(data, origin, samples, covariance, None, control);
+    if probe.is_some_and(|probe| !probe.confirms(sums.combinations.row(rows.len() - 1))) {
+        return moments(data, origin, samples, scores, covariance, None, control);
     }
 
-    let tensor =
-        |flat: Array1<f64>| flat.into_shape_with_order(data.shape()).expect("one observation");
-    let per_sample =
-        || combinations.axis_chunks_iter(Axis(0), combinations.nrows() / samples.len());
-    let means: Vec<Array1<f64>> = per_sample().map(|sums| sums.row(0).to_owned()).collect();
-    let marginal = |sample: usize| -> Result<Vec<Array2<f64>>> {
+    let tensor = |flat: Array1<f64>| flat.into_shape_with_order(shape).expect("one observation");
+    let means: Vec<_> =
+        sums.combinations.outer_iter().take(samples.len()).map(|row| row.to_owned()).collect();
+    let marginal = |sample: usize| -> Result<Vec<Gram>> {
         let offset = tensor(&means[sample] - origin);
-        let of_mode = |(index, &mode): (usize, &usize)| {
+        let of_mode = |mode: usize| {
+            let Some(index) = modes.iter().position(|&own| own == mode) else {
+                let x = ArrayViewD::from_shape([&[data.len()], shape].concat(), &sums.cores[0]);
+                let mean = tensor(means[sample].clone());
+                return fibres(x.expect("all of X"), &mean, &samples[sample], mode);
+            };
             let mut total = -linalg::gram(unfold(offset.view(), mode)?.view());
-            blocks
-                .iter()
-                .zip(&sums.scatters)
-                .for_each(|((_, shares), sums)| total.scaled_add(shares[sample], &sums[index]));
+            for ((_, shares), sums) in blocks.iter().zip(&sums.scatters) {
+                total.scaled_add(shares[sample], &sums[index]);
+            }
             linalg::mirror(&mut total);
-            Ok(total)
+            Ok(Gram::Full(normalised(total)))
         };
-        let distinct = modes.iter().enumerate().map(of_mode).collect::<Result<Vec<_>>>()?;
-        Ok(if symmetric { vec![distinct[0].clone(); 2] } else { distinct })
+        if symmetric { Ok(vec![of_mode(1)?; 2]) } else { (0..shape.len()).map(of_mode).collect() }
     };
     let covariances = match covariance {
         Covariance::None => vec![Vec::new(); samples.len()],
-        Covariance::Marginal => (0..samples.len()).map(marginal).collect::<Result<_>>()?,
+        Covariance::Marginal => control.map((0..samples.len()).collect(), marginal)?,
         Covariance::Separable => flip_flop(data, samples, &means, control)?,
     };
-    let cross = per_sample()
-        .map(|sums| sums.outer_iter().skip(1).map(|row| tensor(row.to_owned())).collect());
-    Ok(cross
-        .zip(covariances)
-        .map(|(cross, covariances)| Moments { cross, covariances, symmetric })
-        .collect())
+    let cross = sums.combinations.slice(s![samples.len()..samples.len() + scores.nrows(), ..]);
+    Ok(Moments { cross: cross.to_owned(), covariances, symmetric })
+}
+
+/// The covariance of one mode, as its weighted and centred fibres.
+fn fibres(
+    x: ArrayViewD<f64>,
+    mean: &ArrayD<f64>,
+    weights: &Array1<f64>,
+    mode: usize,
+) -> Result<Gram> {
+    let mut centred = &x - mean;
+    centred.outer_iter_mut().zip(weights).for_each(|(mut row, weight)| row *= weight.sqrt());
+    Ok(Gram::of(unfold(centred.view(), mode + 1)?))
 }
 
 /// Weights over the observations, each with the multiple of it that every sample holds. Rows that
 /// are in the same samples form one block, so that no row is squared twice.
-fn shared_blocks(data: &Data, samples: &[Sample]) -> Vec<(Array1<f64>, Vec<f64>)> {
+fn shared_blocks(data: &Data, samples: &[Array1<f64>]) -> Vec<(Array1<f64>, Vec<f64>)> {
     let weights = data.weights();
     let mut blocks: BTreeMap<Vec<u32>, (Array1<f64>, Vec<f64>)> = BTreeMap::new();
     for (i, &weight) in weights.iter().enumerate() {
-        let shares: Vec<f64> = samples.iter().map(|sample| sample.weights[i] / weight).collect();
+        let shares: Vec<f64> = samples.iter().map(|sample| sample[i] / weight).collect();
         // Shares differ by whole repeats of a row, or only by rounding.
         let key = shares.iter().map(|&share| (share as f32).to_bits()).collect();
         blocks.entry(key).or_insert_with(|| (Array1::zeros(weights.len()), shares)).0[i] = weight;
         if blocks.len() > 4 * samples.len() {
-            let own = |(k, sample): (usize, &Sample)| {
-                (sample.weights.clone(), (0..samples.len()).map(|j| f64::from(j == k)).collect())
+            let own = |(k, sample): (usize, &Array1<f64>)| {
+                (sample.clone(), (0..samples.len()).map(|j| f64::from(j == k)).collect())
             };
             return samples.iter().enumerate().map(own).collect();
         }
@@ -146,10 +136,11 @@ fn shared_blocks(data: &Data, samples: &[Sample]) -> Vec<(Array1<f64>, Vec<f64>)
 /// Updates each mode's covariance in turn with the others whitened, as the R package TRES does.
 fn flip_flop(
     data: &Data,
-    samples: &[Sample],
+    samples: &[Array1<f64>],
     means: &[Array1<f64>],
     control: &Control,
-) -> Result<Vec<Vec<Array2<f64>>>> {
+) -> Result<Vec<Vec<Gram>>> {
+    // TRES's own limits.
     const SWEEPS: usize = 10;
     const SETTLED: f64 = 1e-6;
     let order = data.shape().len();
@@ -160,7 +151,7 @@ fn flip_flop(
     for mode in (0..order).cycle().take(SWEEPS * order) {
         moving.iter().for_each(|&k| whiteners[k][mode] = None);
         let scatter = |&k: &usize| Scatter {
-            weights: samples[k].weights.clone(),
+            weights: samples[k].clone(),
             centre: means[k].clone(),
             whiteners: whiteners[k].clone(),
             modes: vec![mode],
@@ -173,8 +164,7 @@ fn flip_flop(
             linalg::mirror(&mut updated);
             updated /= norm(&updated).max(f64::MIN_POSITIVE);
             if norm(&(&updated - &covariances[k][mode])) >= SETTLED {
-                // A triangular whitener halves the cost of applying it.
-                whiteners[k][mode] = Some(linalg::qr(whitener(&updated)?)?.1);
+                whiteners[k][mode] = Some(whitener(&updated)?);
                 moving.push(k);
             }
             covariances[k][mode] = updated;
@@ -183,5 +173,5 @@ fn flip_flop(
             break;
         }
     }
-    Ok(covariances)
+    Ok(covariances.into_iter().map(|own| own.into_iter().map(Gram::Full).collect()).collect())
 }

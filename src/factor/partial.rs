@@ -1,24 +1,33 @@
 //! Partial quantile tensor regression and tensor envelope partial least squares.
 
-use super::alternating::{Candidate, Decomposition, Options, Search};
+use super::alternating::{Decomposition, Options, Trial, Tuner, Workspace};
+use super::block::Baseline;
 use super::directions::Variant;
-use super::fit::{Fit, Ranks, Task};
-use super::reduction::Reduction;
-use crate::factor::fit::MARGIN;
+use super::fit::{Fit, MARGIN, Ranks, Task, beats};
+use super::levels::calibrated;
+use super::outliers::without_outliers;
+use super::ranks::choose_ranks;
+use super::reduction::{Projection, Reduction};
+use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
-use crate::selection::candidates::Candidates;
+use crate::selection::candidates::Choice;
+use crate::selection::folds::Fold;
 
-/// The authors' limit on cross-validated ranks.
-const MOST_RANK: usize = 11;
-/// A refit reads `X` thousands of times, so it is not tried on more entries than this.
+/// A refit copies `X` and reads it hundreds of times, so it is not tried on more entries than this.
 const MOST_ENTRIES_TO_REFIT: usize = 1 << 25;
+/// The tolerance of the final refit. It trades sweeps for digits that held-out loss does not feel.
+/// Set on `benches/defaults.py`.
+const REFIT_TOL: f64 = 1e-3;
+/// Levels whose cores one pass over `X` gives. More save passes, and hold more memory.
+const LEVELS_PER_PASS: usize = 16;
 
 /// Reduces `X` to a small core along the directions that vary with the response, and regresses on
 /// it.
 ///
-/// With `refine` and cross-validated ranks it also tries Tucker fits from that start, and keeps one
-/// if its held-out loss is lower. `X` is read in chunks and never copied.
+/// With given ranks, or without `refine`, this is the published estimator, and `X` is read in chunks
+/// and never copied. With `refine` and cross-validated ranks, wild observations are left out, Tucker
+/// fits are tried too, and each level is calibrated.
 pub fn partial(
     task: Task,
     variant: Variant,
@@ -26,100 +35,119 @@ pub fn partial(
     refine: bool,
     control: &Control,
 ) -> Result<Vec<Fit>> {
-    let mut reduction = Reduction::new(task, variant, *ranks == Ranks::CrossValidated, control)?;
-    let levels = 0..task.losses.len();
-    let fits = match ranks {
-        Ranks::CrossValidated => levels
-            .map(|level| cross_validate(&mut reduction, level, refine))
-            .collect::<Result<_>>()?,
-        Ranks::Fixed(ranks) => {
-            let ranks = task.mode_ranks(ranks)?;
-            ensure!(
-                reduction.allows(&ranks),
-                "ranks {ranks:?} leave no fewer unknowns than the {} observations",
-                task.data.len()
-            );
-            fit_at(&mut reduction, vec![ranks; levels.len()])?
-        }
+    task.check()?;
+    let fixed = match ranks {
+        Ranks::Fixed(ranks) => task.mode_ranks(ranks)?,
         &Ranks::EigenvalueRatio { max_rank } => {
-            let ranks = levels
-                .map(|level| reduction.ratio_ranks(level, max_rank))
-                .collect::<Result<_>>()?;
-            fit_at(&mut reduction, ranks)?
+            return at_ranks(task, variant, control, |projection| projection.ratio_ranks(max_rank));
         }
+        Ranks::CrossValidated if refine || variant == Variant::Envelope => {
+            let data = without_outliers(task.data, control)?;
+            let search = if refine { refined } else { published };
+            return search(Task { data: &data, ..task }, variant, control);
+        }
+        Ranks::CrossValidated => return published(task, variant, control),
     };
-    fits.into_iter()
-        .zip(task.losses)
-        .map(|(fit, &loss): (Fit, _)| fit.finished(task.data, loss, reduction.symmetric))
-        .collect()
-}
-
-/// Fits each level at its own ranks.
-fn fit_at(reduction: &mut Reduction, ranks: Vec<Vec<usize>>) -> Result<Vec<Fit>> {
-    let largest: Vec<usize> = (0..ranks[0].len())
-        .map(|mode| ranks.iter().map(|ranks| ranks[mode]).max().unwrap_or(1))
-        .collect();
-    reduction.reach(&largest)?;
-    reduction.control.map(ranks.iter().enumerate().collect(), |(level, ranks)| {
-        reduction.fit(reduction.whole(), level, ranks)
+    at_ranks(task, variant, control, |projection| {
+        ensure!(
+            projection.reduction.has_rows_for(&fixed),
+            "ranks {fixed:?} leave no fewer unknowns than the {} observations",
+            task.data.len()
+        );
+        Ok(fixed.clone())
     })
 }
 
-/// Tries equal ranks until they stop paying, and then moves one mode at a time.
-fn cross_validate(reduction: &mut Reduction, level: usize, refine: bool) -> Result<Fit> {
-    let (Task { data, losses, fit_intercept, .. }, symmetric) =
-        (reduction.task, reduction.symmetric);
-    let mut candidates = Candidates::new(losses[level], refine && fit_intercept);
-    let margin = if refine { MARGIN } else { 0.0 };
-    let mut enter = |candidates: &mut Candidates<Candidate>, ranks: Vec<usize>| {
-        if candidates.find(&(ranks.clone(), Vec::new())).is_some()
-            || ranks.iter().any(|&rank| rank > MOST_RANK)
-            || !reduction.allows(&ranks)
-        {
-            return Ok(false);
-        }
-        reduction.reach(&ranks)?;
-        let predictions = reduction.held_out(level, &ranks)?;
-        Ok(candidates.enter((ranks, Vec::new()), predictions, margin, &reduction.folds))
-    };
-    let mut misses = 0;
-    for rank in 1..=MOST_RANK {
-        misses =
-            if enter(&mut candidates, data.shape().iter().map(|&size| size.min(rank)).collect())? {
-                0
-            } else {
-                misses + 1
-            };
-        if misses == 3 {
-            break;
-        }
+/// Fits each level at the ranks that `choose` gives it.
+fn at_ranks(
+    task: Task,
+    variant: Variant,
+    control: &Control,
+    choose: impl Fn(&Projection) -> Result<Vec<usize>>,
+) -> Result<Vec<Fit>> {
+    let reduction = Reduction::new(task, variant, &[], control)?;
+    let mut fits = Vec::new();
+    for losses in task.losses.chunks(LEVELS_PER_PASS) {
+        let mut projections = control.map(losses.to_vec(), |loss| reduction.at(loss))?;
+        let ranks = projections.iter().map(&choose).collect::<Result<Vec<_>>>()?;
+        reduction.reach(&mut projections, &ranks)?;
+        fits.extend(control.map(
+            projections.into_iter().zip(ranks).collect(),
+            |(projection, ranks)| {
+                projection.fit(&ranks)?.finished(task.data, projection.loss, reduction.symmetric)
+            },
+        )?);
     }
-    ensure!(
-        candidates.leader().is_some(),
-        "the training folds are too small for any ranks; use fewer folds or fixed ranks"
-    );
-    // Symmetric matrices keep one rank.
-    let mut improved = !symmetric;
-    while std::mem::take(&mut improved) {
-        let centre = candidates.leader().expect("just checked").candidate.0.clone();
-        for (step, mode) in
-            [-1, 1].into_iter().flat_map(|step| (0..centre.len()).map(move |mode| (step, mode)))
-        {
-            let mut ranks = centre.clone();
-            ranks[mode] = ranks[mode].saturating_add_signed(step);
-            improved |= enter(&mut candidates, ranks)?;
-        }
-    }
+    Ok(fits)
+}
 
-    let leader = candidates.leader().expect("just checked");
-    let plain = reduction
-        .fit(reduction.whole(), level, &leader.candidate.0)?
-        .chosen(candidates.choose(leader));
-    if !refine || data.chunks().is_some() || data.len() * data.entries() > MOST_ENTRIES_TO_REFIT {
-        return Ok(plain);
-    }
-    let options = Options { alpha_l1: Some(0.0), ..Options::default() };
-    let refit = Search { level, form: Decomposition::Tucker, options: &options }
-        .run(reduction, None, candidates)?;
-    Ok(refit.unwrap_or(plain))
+/// Each level by itself, with exact fits on the folds.
+fn published(task: Task, variant: Variant, control: &Control) -> Result<Vec<Fit>> {
+    let folds = Fold::all(task.data, task.splits)?;
+    let reduction = Reduction::new(task, variant, &folds, control)?;
+    control.map(task.losses.to_vec(), |loss| {
+        let mut projection = reduction.at(loss)?;
+        let choice = choose_ranks(&mut projection, None, None)?;
+        projection.fit(&choice.members[0].0)?.chosen(choice).finished(
+            task.data,
+            loss,
+            reduction.symmetric,
+        )
+    })
+}
+
+/// The best partial fit and the best Tucker fit at one level.
+struct Finalists<'a, 'x> {
+    projection: Projection<'a, 'x>,
+    ranks: Vec<usize>,
+    /// `None` if it lost clearly. Other levels then do not try one.
+    refit: Option<Trial>,
+    refit_wins: bool,
+}
+
+fn refined(task: Task, variant: Variant, control: &Control) -> Result<Vec<Fit>> {
+    let Task { data, fit_intercept, .. } = task;
+    let folds = Fold::all(data, task.splits)?;
+    let reduction = Reduction::new(task, variant, &folds, control)?;
+    let baseline = Baseline::new(data, fit_intercept)?;
+    let refits = data.chunks().is_none() && data.len() * data.entries() <= MOST_ENTRIES_TO_REFIT;
+    let workspace = refits.then(|| Workspace::new(data, fit_intercept, control)).transpose()?;
+    let options = Options { alpha_l1: Some(0.0), tol: REFIT_TOL, ..Options::default() };
+    let form = Decomposition::Tucker;
+    let tuner = workspace.as_ref().map(|workspace| Tuner {
+        task,
+        workspace,
+        folds: &folds,
+        form,
+        options: &options,
+    });
+
+    let search = |loss: Loss, guide: Option<&Finalists>| {
+        let partial = || {
+            let (mut projection, guide) =
+                (reduction.at(loss)?, guide.map(|guide| &guide.ranks[..]));
+            Ok((choose_ranks(&mut projection, Some(&baseline), guide)?, projection))
+        };
+        let refit = || match (&tuner, guide.map(|guide| guide.refit.as_ref())) {
+            (None, _) | (_, Some(None)) => Ok(None),
+            (Some(tuner), guide) => tuner.search(loss, None, guide.flatten()),
+        };
+        let ((Choice { mut members, predictions, .. }, projection), refit) =
+            control.join(partial, refit)?;
+        let refit = refit.filter(|refit| {
+            !beats(loss, fit_intercept, [&refit.predictions, &predictions], MARGIN, &folds)
+        });
+        let winner = refit.as_ref().filter(|refit| {
+            beats(loss, fit_intercept, [&predictions, &refit.predictions], 0.0, &folds)
+        });
+        let (refit_wins, ranks) = (winner.is_some(), members.remove(0).0);
+        let predictions = winner.map_or(predictions, |winner| winner.predictions.clone());
+        Ok((predictions, Finalists { projection, ranks, refit, refit_wins }))
+    };
+    let fit = |loss: Loss, finalists: &Finalists| match tuner.as_ref().zip(finalists.refit.as_ref())
+    {
+        Some((tuner, refit)) if finalists.refit_wins => tuner.fit(loss, refit),
+        _ => finalists.projection.fit(&finalists.ranks),
+    };
+    calibrated(task, &folds, reduction.symmetric, control, search, fit)
 }

@@ -6,11 +6,12 @@ use std::ops::Range;
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, ShapeBuilder, s};
 use serde::{Deserialize, Serialize};
 
+use super::fibres::add_fibre_gram;
 use crate::data::Data;
 use crate::data::job::Job;
 use crate::data::observations::{CHUNK, LARGEST};
 use crate::linalg::tensor::{tucker_project, views};
-use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs};
+use crate::linalg::vector::{add_scaled, flat, flat_mut, max_abs, norm};
 use crate::linalg::{self};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
@@ -41,6 +42,8 @@ pub struct Pass {
     pub scatters: Vec<Scatter>,
     /// Each asks for the core of every observation in these factors.
     pub projections: Vec<Vec<Array2<f64>>>,
+    /// Asks for every observation's distance from this flat tensor.
+    pub centre: Option<Array1<f64>>,
 }
 
 /// The answers to a [`Pass`], for some of the observations.
@@ -52,6 +55,8 @@ pub struct Sums {
     pub scatters: Vec<Vec<Array2<f64>>>,
     /// For each projection, the flat cores end to end.
     pub cores: Vec<Vec<f64>>,
+    /// From the centre, if there is one.
+    pub distances: Vec<f64>,
 }
 
 impl Sums {
@@ -64,11 +69,16 @@ impl Sums {
             .zip(next.scatters.iter().flatten())
             .for_each(|(total, part)| *total += part);
         self.cores.iter_mut().zip(next.cores).for_each(|(cores, more)| cores.extend(more));
+        self.distances.extend(next.distances);
         self
     }
 }
 
 impl Pass {
+    pub fn combining(combinations: Array2<f64>) -> Self {
+        Self { combinations: linalg::row_major(combinations), ..Self::default() }
+    }
+
     pub(crate) fn run(&self, data: &Data, control: &Control) -> Result<Sums> {
         let squares: f64 = self
             .scatters
@@ -110,8 +120,8 @@ impl Pass {
         // Any bad value spoils the sums, so only then is it looked for.
         let scatters =
             sums.scatters.iter().flatten().map(|scatter| max_abs(&scatter.diag()).sqrt());
-        if scatters.chain([max_abs(&sums.combinations)]).any(|size| size.is_nan() || size > LARGEST)
-        {
+        let mut sizes = scatters.chain([max_abs(&sums.combinations)]).chain(sums.distances.clone());
+        if sizes.any(|size| size.is_nan() || size > LARGEST) {
             data.for_each_chunk(|_, _| control.check())?;
         }
         Ok(sums)
@@ -130,6 +140,7 @@ impl Pass {
             combinations: self.combinations.slice(s![.., columns]).to_owned(),
             scatters: self.scatters.iter().map(scatter).collect(),
             projections: self.projections.clone(),
+            centre: self.centre.clone(),
         }
     }
 
@@ -142,6 +153,7 @@ impl Pass {
             combinations: Array2::zeros((self.combinations.nrows(), shape.iter().product())),
             scatters: self.scatters.iter().map(zeros).collect(),
             cores: vec![Vec::new(); self.projections.len()],
+            distances: Vec::new(),
         }
     }
 
@@ -153,7 +165,7 @@ impl Pass {
         shape: &[usize],
         first: usize,
         entries: &[f64],
-        scratch: &mut [Vec<f64>; 2],
+        scratch: &mut [Vec<f64>; 3],
     ) -> Result<()> {
         let size: usize = shape.iter().product();
         let rows = first..first + entries.len() / size;
@@ -168,6 +180,9 @@ impl Pass {
         }
         for (scatter, totals) in self.scatters.iter().zip(&mut sums.scatters) {
             scatter.add(shape, chunk, &flat(&scatter.weights)[rows.clone()], scratch, totals);
+        }
+        if let Some(centre) = &self.centre {
+            sums.distances.extend(chunk.outer_iter().map(|row| norm(&(&row - centre))));
         }
         let tensors = ArrayViewD::from_shape([&[rows.len()], shape].concat(), entries)
             .expect("whole observations");
@@ -239,7 +254,7 @@ impl Scatter {
         shape: &[usize],
         chunk: ArrayView2<f64>,
         weights: &[f64],
-        [scratch, spare]: &mut [Vec<f64>; 2],
+        [scratch, spare, packed]: &mut [Vec<f64>; 3],
         totals: &mut [Array2<f64>],
     ) {
         let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
@@ -281,12 +296,8 @@ impl Scatter {
             std::mem::swap(scratch, spare);
         }
         for (&mode, total) in self.modes.iter().zip(totals) {
-            for source in scratch.chunks(slab(mode).size()) {
-                linalg::add_gram(
-                    total,
-                    ArrayView2::from_shape(slab(mode), source).expect("a whole slab"),
-                );
-            }
+            let after = if mode == last { 1 } else { slab(mode).size() / shape[mode] };
+            add_fibre_gram(total, scratch, after, packed);
         }
     }
 }

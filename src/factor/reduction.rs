@@ -1,10 +1,10 @@
-//! `X` reduced to small cores, for every level and every fold at once.
+//! `X` reduced to small cores, for every fold at once.
 
-use ndarray::{Array1, Array2, ArrayD, Axis, Slice, s};
+use ndarray::{Array1, Array2, ArrayD, ArrayViewD, Axis, Slice, s};
 
-use super::directions::{Signals, Variant};
-use super::fit::{Fit, Task, room};
-use super::moments::{Sample, moments};
+use super::directions::{Directions, Modes, Variant};
+use super::fit::{Fit, Task, max_slopes, spread_over, weights_within};
+use super::moments::moments;
 use super::pass::Pass;
 use super::reduced::{regress, scores};
 use crate::data::Data;
@@ -12,25 +12,46 @@ use crate::data::symmetry::Probe;
 use crate::linalg::tensor::{tucker_expand, views};
 use crate::linalg::{self, vector::flat};
 use crate::model::Model;
+use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
 use crate::selection::folds::Fold;
 
-/// The reduction that one set of training rows gives at one level.
-struct Projected {
-    signals: Signals,
+/// A search will ask for higher ranks, and each pass over `X` gives it this many more.
+const SPARE_RANKS: usize = 1;
+
+/// What all levels share. A "set" of training rows is that of a fold, or last of all the whole data.
+pub struct Reduction<'a, 'x> {
+    pub task: Task<'a, 'x>,
+    pub folds: &'a [Fold<'x>],
+    pub symmetric: bool,
+    pub control: &'a Control<'a>,
+    /// One for each set.
+    modes: Vec<Modes>,
+    /// Without folds, the first pass has also given each level's covariance of `X` with its scores.
+    cross: Array2<f64>,
+}
+
+/// The reduction at one level.
+pub struct Projection<'a, 'x> {
+    pub reduction: &'a Reduction<'a, 'x>,
+    pub loss: Loss,
+    sets: Vec<Projected<'a>>,
+}
+
+struct Projected<'a> {
+    directions: Directions<'a>,
     factors: Vec<Array2<f64>>,
     /// The core of every observation, held out or not.
     cores: ArrayD<f64>,
 }
 
-pub struct Reduction<'a, 'x> {
-    pub task: Task<'a, 'x>,
-    pub folds: Vec<Fold<'x>>,
-    pub symmetric: bool,
-    pub control: &'a Control<'a>,
-    /// For each fold and then for all the data, one for each level.
-    projected: Vec<Vec<Projected>>,
+/// For each pair, the scores of those training rows under that loss, as a row over all of `data`.
+fn score_rows(data: &Data, pairs: Vec<(&Data, Loss)>, control: &Control) -> Result<Array2<f64>> {
+    let shape = (pairs.len(), data.len());
+    let rows = control
+        .map(pairs, |(train, loss)| Ok(spread_over(data, train, &scores(train, loss, control)?)))?;
+    Ok(Array2::from_shape_vec(shape, rows.into_iter().flatten().collect()).expect("whole rows"))
 }
 
 impl<'a, 'x> Reduction<'a, 'x> {
@@ -38,170 +59,169 @@ impl<'a, 'x> Reduction<'a, 'x> {
     pub fn new(
         task: Task<'a, 'x>,
         variant: Variant,
-        cross_validated: bool,
+        folds: &'a [Fold<'x>],
         control: &'a Control<'a>,
     ) -> Result<Self> {
-        task.check()?;
         let data = task.data;
         // Everything is read through passes, since `X` may be held elsewhere.
-        let first = Pass { combinations: Array2::ones((1, 1)), ..Pass::default() }
-            .run(&data.pick(&[0]), control)?
-            .combinations
-            .remove_axis(Axis(0));
-        let folds = if cross_validated { Fold::all(data, task.splits)? } else { Vec::new() };
-        let samples =
-            control.map(folds.iter().map(|fold| &fold.train).chain([data]).collect(), |train| {
-                let positions = data.positions_of(train);
-                let spread_out = |values: Array1<f64>| {
-                    let mut all = Array1::zeros(data.len());
-                    positions
-                        .iter()
-                        .zip(values)
-                        .for_each(|(&position, value)| all[position] += value);
-                    all
-                };
-                let scores = task
-                    .losses
-                    .iter()
-                    .map(|&loss| Ok(spread_out(scores(train, loss, control)?)))
-                    .collect::<Result<_>>()?;
-                Ok(Sample { weights: spread_out(train.weights()), scores })
-            })?;
+        let first = Pass::combining(Array2::ones((1, 1))).run(&data.pick(&[0]), control)?;
+        let first = first.combinations.remove_axis(Axis(0));
+        let sets = folds.iter().map(|fold| &fold.train).chain([data]);
+        let weights: Vec<_> = sets.map(|train| weights_within(data, train)).collect();
+        let losses = task.losses.iter().filter(|_| folds.is_empty());
+        let scores = score_rows(data, losses.map(|&loss| (data, loss)).collect(), control)?;
         let probe = Probe::new(data.shape(), flat(&first), data.len());
-        let moments =
-            moments(data, &first, &samples, variant.covariance(), probe.as_ref(), control)?;
-        let symmetric = moments[0].symmetric;
-        let projected = control.map(moments, |moments| {
-            let unprojected =
-                |signals| Projected { signals, factors: Vec::new(), cores: ArrayD::zeros(vec![0]) };
-            Ok(Signals::all(&moments, variant)?.into_iter().map(unprojected).collect())
-        })?;
-        Ok(Self { task, folds, symmetric, control, projected })
+        let moments = moments(
+            data,
+            &first,
+            &weights,
+            &scores,
+            variant.covariance(),
+            probe.as_ref(),
+            control,
+        )?;
+        let symmetric = moments.symmetric;
+        let modes = control
+            .map(moments.covariances, |covariances| Modes::new(covariances, variant, symmetric))?;
+        Ok(Self { task, folds, symmetric, control, modes, cross: moments.cross })
     }
 
-    /// The index that stands for all the data, after those of the folds.
-    pub fn whole(&self) -> usize {
-        self.folds.len()
+    fn training_sets(&self) -> impl Iterator<Item = &Data<'x>> {
+        self.folds.iter().map(|fold| &fold.train).chain([self.task.data])
     }
 
-    pub fn train(&self, set: usize) -> &Data<'x> {
-        self.folds.get(set).map_or(self.task.data, |fold| &fold.train)
+    /// The signals at one level. No ranks can be fitted until [`Self::reach`] has been called.
+    pub fn at(&'a self, loss: Loss) -> Result<Projection<'a, 'x>> {
+        let Self { task: Task { data, losses, .. }, control, .. } = *self;
+        let cross =
+            match losses.iter().position(|&own| own == loss).filter(|_| self.folds.is_empty()) {
+                Some(index) => self.cross.select(Axis(0), &[index]),
+                None => {
+                    let scores = score_rows(
+                        data,
+                        self.training_sets().map(|train| (train, loss)).collect(),
+                        control,
+                    )?;
+                    Pass::combining(scores).run(data, control)?.combinations
+                }
+            };
+        let sets =
+            control.map(cross.outer_iter().zip(&self.modes).collect(), |(cross, modes)| {
+                let cross = cross.into_shape_with_order(data.shape()).expect("one observation");
+                let directions = Directions::new(cross, modes)?;
+                Ok(Projected { directions, factors: Vec::new(), cores: ArrayD::zeros(vec![0]) })
+            })?;
+        Ok(Projection { reduction: self, loss, sets })
     }
 
-    /// The ranks at which the signal's eigenvalues fall most steeply, lowered until the rows can
-    /// bear them.
-    pub fn ratio_ranks(&self, level: usize, max_rank: usize) -> Result<Vec<usize>> {
-        ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
-        let data = self.task.data;
-        let root = (data.effective_size() - data.covariates.ncols() as f64).max(1.0).sqrt();
-        let most = max_rank.saturating_add(1).min(root.round() as usize);
-        let counts: Vec<usize> =
-            data.shape().iter().map(|&size| most.min(size).min(data.entries() / size)).collect();
-        let mut ranks =
-            self.projected[self.whole()][level].signals.eigenvalue_ratio_ranks(&counts)?;
-        while !self.allows(&ranks) {
-            let largest = ranks.iter().copied().max().unwrap_or(1);
-            ranks.iter_mut().for_each(|rank| *rank = (*rank).min(largest - 1));
-        }
-        Ok(ranks)
-    }
-
-    /// Whether every set of training rows can bear a core of these ranks.
-    pub fn allows(&self, ranks: &[usize]) -> bool {
+    /// Whether every set has more rows than a core of these ranks has unknowns.
+    pub fn has_rows_for(&self, ranks: &[usize]) -> bool {
         let slopes = if self.symmetric && ranks[0] == ranks[1] {
             ranks[0] * (ranks[0] + 1) / 2
         } else {
             ranks.iter().product()
         };
         ranks.iter().zip(self.task.data.shape()).all(|(rank, size)| (1..=*size).contains(rank))
-            && (0..=self.whole()).all(|set| slopes <= room(self.train(set)))
+            && self.training_sets().all(|train| slopes <= max_slopes(train))
     }
 
-    /// Makes sure that these ranks can be fitted. A search will ask for more, so it is given some
-    /// spare.
-    pub fn reach(&mut self, ranks: &[usize]) -> Result<()> {
-        let factors = &self.projected[0][0].factors;
-        if !factors.is_empty()
-            && factors.iter().zip(ranks).all(|(factor, &rank)| rank <= factor.ncols())
-        {
+    /// Makes sure that each of `all_ranks` can be fitted, with one pass over `X` if need be.
+    pub fn reach(&self, projections: &mut [Projection], all_ranks: &[Vec<usize>]) -> Result<()> {
+        let (data, known) = (self.task.data, &projections[0].sets[0].factors);
+        let known = |mode: usize| known.get(mode).map_or(0, |factor| factor.ncols());
+        let needed = |mode: usize| all_ranks.iter().map(|ranks| ranks[mode]).max().unwrap_or(1);
+        if (0..data.shape().len()).all(|mode| needed(mode) <= known(mode)) {
             return Ok(());
         }
-        let spare = if self.folds.is_empty() { 0 } else { 3 };
-        let enough = |(mode, &size): (usize, &usize)| {
-            (ranks[mode] + spare)
-                .min(size)
-                .max(factors.get(mode).map_or(0, |factor| factor.ncols()))
-        };
-        self.project(&self.task.data.shape().iter().enumerate().map(enough).collect::<Vec<_>>())
-    }
+        let spare = if self.folds.is_empty() { 0 } else { SPARE_RANKS };
+        let enough =
+            |(mode, &size): (usize, &usize)| (needed(mode) + spare).max(known(mode)).min(size);
+        let ranks: Vec<usize> = data.shape().iter().enumerate().map(enough).collect();
 
-    /// Makes a pass over `X`, after which any ranks up to these can be fitted.
-    fn project(&mut self, ranks: &[usize]) -> Result<()> {
-        let all = self.projected.iter().flatten().collect();
-        let projections = self.control.map(all, |projected: &Projected| {
+        let mut sets: Vec<_> =
+            projections.iter_mut().flat_map(|projection| &mut projection.sets).collect();
+        let projections = self.control.map(sets.iter_mut().collect(), |set| {
             self.control.check()?;
-            projected.signals.factors(ranks)
+            set.directions.factors(&ranks)
         })?;
         let pass = Pass { projections, ..Pass::default() };
-        let cores = pass.run(self.task.data, self.control)?.cores;
-        for ((projected, factors), cores) in
-            self.projected.iter_mut().flatten().zip(pass.projections).zip(cores)
-        {
-            let shape: Vec<usize> = std::iter::once(self.task.data.len())
-                .chain(factors.iter().map(|factor| factor.ncols()))
-                .collect();
-            (projected.cores, projected.factors) = (
-                ArrayD::from_shape_vec(shape, cores).expect("one core for each observation"),
-                factors,
-            );
+        let cores = pass.run(data, self.control)?.cores;
+        for ((set, factors), cores) in sets.into_iter().zip(pass.projections).zip(cores) {
+            let ranks = factors.iter().map(|factor| factor.ncols());
+            let shape: Vec<usize> = std::iter::once(data.len()).chain(ranks).collect();
+            set.cores =
+                ArrayD::from_shape_vec(shape, cores).expect("one core for each observation");
+            set.factors = factors;
         }
         Ok(())
     }
+}
 
-    fn cores(&self, set: usize, level: usize, ranks: &[usize], rows: &Data) -> ArrayD<f64> {
-        let leading =
-            self.projected[set][level].cores.slice_each_axis(|axis| match axis.axis.index() {
-                0 => Slice::from(..),
-                mode => Slice::from(..ranks[mode - 1]),
-            });
-        let (positions, size) =
-            (self.task.data.positions_of(rows), ranks.iter().product::<usize>());
-        let flat = leading.to_shape((leading.shape()[0], size)).expect("same size");
+impl Projection<'_, '_> {
+    fn whole(&self) -> usize {
+        self.sets.len() - 1
+    }
+
+    /// The ranks at which the signal's eigenvalues fall most steeply, lowered until there are rows
+    /// enough for them.
+    pub fn ratio_ranks(&self, max_rank: usize) -> Result<Vec<usize>> {
+        ensure!(max_rank >= 1, "max_rank must be at least 1, got 0");
+        let data = self.reduction.task.data;
+        let root = (data.effective_size() - data.covariates.ncols() as f64).max(1.0).sqrt();
+        let most = max_rank.saturating_add(1).min(root.round() as usize);
+        let counts: Vec<usize> =
+            data.shape().iter().map(|&size| most.min(size).min(data.entries() / size)).collect();
+        let ranks = self.sets[self.whole()].directions.eigenvalue_ratio_ranks(&counts)?;
+        let capped = |cap: usize| Vec::from_iter(ranks.iter().map(|&rank| rank.min(cap)));
+        let mut lowered = (2..most).rev().map(capped);
+        Ok(lowered.find(|ranks| self.reduction.has_rows_for(ranks)).unwrap_or_else(|| capped(1)))
+    }
+
+    /// The core of every observation, in the leading columns of one set's factors.
+    pub fn cores(&self, set: usize, ranks: &[usize]) -> ArrayViewD<'_, f64> {
+        self.sets[set].cores.slice_each_axis(|axis| match axis.axis.index() {
+            0 => Slice::from(..),
+            mode => Slice::from(..ranks[mode - 1]),
+        })
+    }
+
+    /// The cores of these `rows` alone.
+    fn cores_of(&self, set: usize, ranks: &[usize], rows: &Data) -> ArrayD<f64> {
+        let (cores, positions) =
+            (self.cores(set, ranks), self.reduction.task.data.positions_of(rows));
+        let flat =
+            cores.to_shape((cores.shape()[0], ranks.iter().product::<usize>())).expect("same size");
         linalg::row_major(flat.select(Axis(0), &positions))
             .into_shape_with_order([&[positions.len()], ranks].concat())
             .expect("one core for each row")
     }
 
-    fn core_model(&self, set: usize, level: usize, ranks: &[usize]) -> Result<Model> {
-        let (train, Task { losses, fit_intercept, .. }) = (self.train(set), self.task);
+    fn core_model(&self, set: usize, ranks: &[usize], train: &Data) -> Result<Model> {
+        let Reduction { task, control, .. } = self.reduction;
         regress(
             train,
-            self.cores(set, level, ranks, train).view(),
-            losses[level],
-            fit_intercept,
-            self.control,
+            self.cores_of(set, ranks, train).view(),
+            self.loss,
+            task.fit_intercept,
+            control,
         )
     }
 
-    pub fn fit(&self, set: usize, level: usize, ranks: &[usize]) -> Result<Fit> {
-        let model = self.core_model(set, level, ranks)?;
-        let factors = self.projected[set][level].factors.iter().zip(ranks);
+    /// The exact fit to all the rows.
+    pub fn fit(&self, ranks: &[usize]) -> Result<Fit> {
+        let model = self.core_model(self.whole(), ranks, self.reduction.task.data)?;
+        let factors = self.sets[self.whole()].factors.iter().zip(ranks);
         let factors: Vec<Array2<f64>> =
             factors.map(|(factor, &rank)| factor.slice(s![.., ..rank]).to_owned()).collect();
         let (coef, core) =
             (tucker_expand(model.coef.view(), &views(&factors))?, model.coef.clone());
-        Ok(Fit::new(Model { coef, ..model }, factors, core))
+        Ok(Fit::new(Model { coef, ..model }, self.loss, factors, core))
     }
 
-    /// The predictions for every fold's held-out rows, end to end.
-    pub fn held_out(&self, level: usize, ranks: &[usize]) -> Result<Array1<f64>> {
-        let predictions =
-            self.control.map(self.folds.iter().enumerate().collect(), |(set, fold)| {
-                self.core_model(set, level, ranks)?.predict(
-                    self.cores(set, level, ranks, &fold.test).view(),
-                    Some(fold.test.covariates.view()),
-                )
-            })?;
-        Ok(predictions.into_iter().flatten().collect())
+    /// What the exact fit to one fold predicts for its held-out rows.
+    pub fn predict_exactly(&self, fold: usize, ranks: &[usize]) -> Result<Array1<f64>> {
+        let Fold { train, test, .. } = &self.reduction.folds[fold];
+        self.core_model(fold, ranks, train)?
+            .predict(self.cores_of(fold, ranks, test).view(), Some(test.covariates.view()))
     }
 }

@@ -104,6 +104,21 @@ impl<'a> Control<'a> {
         self.in_pool(|| items.into_par_iter().with_max_len(1).map(&work).collect())
     }
 
+    /// Runs both, in parallel where allowed.
+    pub(crate) fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> Result<A> + Send,
+        second: impl FnOnce() -> Result<B> + Send,
+    ) -> Result<(A, B)> {
+        if self.jobs == 1 {
+            return Ok((first()?, second()?));
+        }
+        self.in_pool(|| {
+            let (first, second) = rayon::join(first, second);
+            Ok((first?, second?))
+        })
+    }
+
     /// Runs `work` in a pool that every [`Self::map`] within it shares. The pool lives for this call
     /// only, so a forked child inherits no dead threads.
     pub(crate) fn in_pool<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {

@@ -23,6 +23,8 @@ class Factored(Regressor):
         choices = {"ranks": ranks, "rank": ranks[0], "n_components": ranks[0]}
         choices |= {name: self._at(f"{name}_", level) for name in ("alpha_l1", "alpha_fused")}
         choices["start"] = self._at("coef_", level)
+        if self.loss_ == "quantile":
+            choices["quantile"] = self._at("slope_quantile_", level)
         model = super()._settled(level)
         model.set_params(**{name: value for name, value in choices.items() if name in vars(self)})
         return model
@@ -39,8 +41,8 @@ class PartialQuantileRegressor(Partial):
     """Partial quantile tensor regression (Sun, Peng, Qiu, Guo and Manatunga).
 
     It finds the directions of each mode along which `X` varies with the quantile score, and fits an
-    exact quantile regression to the core of `X` in them. `X` is read in chunks and never copied, so
-    it may be a `numpy.memmap` or a Dask array. Symmetric matrices share one factor.
+    exact quantile regression to the core of `X` in them. `X` is read in chunks, so it may be a
+    `numpy.memmap` or a Dask array. Symmetric matrices share one factor.
 
     Parameters
     ----------
@@ -48,14 +50,15 @@ class PartialQuantileRegressor(Partial):
     method : {"deflation", "eigen"}, default="deflation"
         "deflation" is the authors' code. "eigen" ignores the covariance of `X`.
     refine : bool, default=True
-        With `ranks="cv"`, also try Tucker fits from this start, with and without a fused penalty,
-        and keep one if it validates better. Skipped for a Dask array, and above 2**25 entries.
+        With `ranks="cv"`, leave out wild observations, calibrate each level, and also try the
+        median's slopes and Tucker fits with a fused penalty. The Tucker fits copy `X`, and are
+        skipped for a Dask array and above 2**25 entries. False is the published estimator.
     $cv $fit_intercept $shape $n_jobs $verbose
 
     Attributes
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
-    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps $slope_quantile_
     $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
@@ -118,7 +121,7 @@ class EnvelopePLSRegressor(Partial):
     Attributes
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
-    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps $slope_quantile_
     $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
@@ -174,7 +177,7 @@ class CPRegressor(Factored):
     Attributes
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
-    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps $slope_quantile_
     rank_ : int
         The number of outer products.
     $entry_scale_ $symmetric_
@@ -241,7 +244,7 @@ class TuckerRegressor(Factored):
     Attributes
     ----------
     $coef_ $intercept_ $covariate_coef_ $shift_ $ranks_ $factors_ $core_ $cv_loss_ $n_iter_/sweeps
-    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps $slope_quantile_
     $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
@@ -305,7 +308,7 @@ class PCARegressor(Factored):
         One matrix, whose columns are the flat components.
     core_ : ndarray of shape (n_components_,)
         The components' slopes.
-    $cv_loss_ $n_iter_/sweeps $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps
+    $cv_loss_ $n_iter_/sweeps $alpha_l1_/sweeps $alpha_fused_ $objective_/sweeps $slope_quantile_
     $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 

@@ -1,15 +1,13 @@
 //! A coefficient in CP or Tucker form, and the block that each of its parts gives.
 
-use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, ArrayViewMut2, Axis, s};
+use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
 
-use super::block::Block;
-use crate::data::Data;
-use crate::factor::pass::Pass;
+use super::workspace::{Precision, Workspace};
+use crate::factor::block::Block;
 use crate::linalg::tensor::{mode_product, tucker_expand, unfold, views};
-use crate::linalg::vector::{flat, flat_mut};
+use crate::linalg::vector::{flat, scale_rows};
 use crate::linalg::{self};
-use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 
 /// The form of a low-rank coefficient.
@@ -36,11 +34,11 @@ pub struct Factors {
     pub factors: Vec<Array2<f64>>,
 }
 
-fn length(column: ArrayView1<f64>) -> f64 {
+fn l1_norm(column: ArrayView1<f64>) -> f64 {
     column.fold(0.0, |sum, entry| sum + entry.abs())
 }
 
-fn roughness(column: ArrayView1<f64>) -> f64 {
+fn total_variation(column: ArrayView1<f64>) -> f64 {
     column.windows(2).into_iter().map(|pair| (pair[1] - pair[0]).abs()).sum()
 }
 
@@ -69,7 +67,7 @@ impl Factors {
                         .factors
                         .iter()
                         .flat_map(|factor| factor.columns())
-                        .map(roughness)
+                        .map(total_variation)
                         .sum::<f64>();
         }
         // The product rule gives ‖B_r‖₁ and its total variation from those of its vectors.
@@ -77,7 +75,10 @@ impl Factors {
             let (size, variation) = self.factors.iter().map(|factor| factor.column(r)).fold(
                 (1.0, 0.0),
                 |(size, variation), column| {
-                    (size * length(column), variation * length(column) + size * roughness(column))
+                    (
+                        size * l1_norm(column),
+                        variation * l1_norm(column) + size * total_variation(column),
+                    )
                 },
             );
             l1 * size + fused * variation
@@ -88,25 +89,14 @@ impl Factors {
     pub fn block(
         &mut self,
         index: usize,
-        data: &Data,
         penalties: Penalties,
-        control: &Control,
+        workspace: &Workspace,
+        precision: Precision,
     ) -> Result<Block> {
         if index == self.factors.len() {
-            let cores = Pass { projections: vec![self.factors.clone()], ..Pass::default() }
-                .run(data, control)?
-                .cores
-                .remove(0);
-            let size = self.core.len();
-            let features = Array2::from_shape_vec((data.len(), size), cores)
-                .expect("one core for each observation")
-                .reversed_axes();
-            return Ok(Block {
-                features,
-                values: self.core.flatten().into_owned(),
-                lasso: Array1::from_elem(size, penalties.l1),
-                fused: Array1::zeros(size),
-            });
+            let features = workspace.core_features(&self.factors, precision)?;
+            let block = Block::unpenalised(features, self.core.flatten().into_owned());
+            return Ok(Block { lasso: Array1::from_elem(self.core.len(), penalties.l1), ..block });
         }
         let (size, rank) = self.factors[index].dim();
         let mut lasso = Array2::zeros((rank, size));
@@ -119,68 +109,43 @@ impl Factors {
         fused.slice_mut(s![.., size - 1]).fill(0.0);
         let vector = |matrix: ArrayView2<f64>| matrix.flatten().into_owned();
         Ok(Block {
-            features: self.features(index, data, control)?,
+            features: workspace.factor_features(index, self.rest(index)?.view(), precision)?,
             values: vector(self.factors[index].t()),
             lasso: vector(lasso.view()),
             fused: vector(fused.view()),
+            orthonormal: (self.form == Decomposition::Tucker).then_some(size),
         })
     }
 
-    /// Scales the other CP factors' columns to unit l1 norm, and returns each component's roughness
+    /// Scales the other CP factors' columns to unit l1 norm, and returns each component's total variation
     /// in them.
     fn gather_scale(&mut self, mode: usize) -> Array1<f64> {
-        let mut roughnesses = Array1::zeros(self.factors[mode].ncols());
+        let mut variations = Array1::zeros(self.factors[mode].ncols());
         for (other, r) in (0..self.factors.len())
             .filter(|&other| other != mode)
             .flat_map(|other| (0..self.core.shape()[0]).map(move |r| (other, r)))
             .collect::<Vec<_>>()
         {
-            let size = length(self.factors[other].column(r));
+            let size = l1_norm(self.factors[other].column(r));
             self.factors[other]
                 .column_mut(r)
                 .mapv_inplace(|entry| if size > 0.0 { entry / size } else { 0.0 });
             self.factors[mode].column_mut(r).mapv_inplace(|entry| entry * size);
-            roughnesses[r] += roughness(self.factors[other].column(r));
+            variations[r] += total_variation(self.factors[other].column(r));
         }
-        roughnesses
+        variations
     }
 
-    /// For each entry of one factor, every observation's contraction with the rest of the
-    /// coefficient.
-    fn features(&self, mode: usize, data: &Data, control: &Control) -> Result<Array2<f64>> {
+    /// The coefficient without one mode's factor, unfolded along that mode.
+    fn rest(&self, mode: usize) -> Result<Array2<f64>> {
         let mut others = self.factors.iter().enumerate().filter(|&(other, _)| other != mode);
         let rest = others.try_fold(self.core.clone(), |tensor, (other, factor)| {
             mode_product(tensor.view(), factor.view(), other)
         })?;
-        let rest = unfold(rest.view(), mode)?;
-        let ((size, rank), after) =
-            (self.factors[mode].dim(), data.shape()[mode + 1..].iter().product::<usize>());
-        let (mut features, mut buffer) = (Array2::zeros((data.len(), rank * size)), Vec::new());
-        for positions in data.stretches(0..data.len()) {
-            control.check()?;
-            let rows =
-                flat_mut(&mut features)[positions.start * rank * size..].chunks_mut(rank * size);
-            for (entries, row) in
-                data.peek(positions, &mut buffer).chunks(rest.ncols() * size).zip(rows)
-            {
-                let mut target = ArrayViewMut2::from_shape((rank, size), row).expect("one row");
-                if after == 1 {
-                    let slab = ArrayView2::from_shape((rest.ncols(), size), entries)
-                        .expect("one observation");
-                    linalg::set_product(&mut target, &rest, &slab);
-                    continue;
-                }
-                for (slab, weights) in
-                    entries.chunks(size * after).zip(rest.axis_chunks_iter(Axis(1), after))
-                {
-                    let slab = ArrayView2::from_shape((size, after), slab).expect("one slab");
-                    linalg::add_product(&mut target, 1.0, &weights, &slab.t());
-                }
-            }
-        }
-        Ok(features.t().as_standard_layout().into_owned())
+        unfold(rest.view(), mode)
     }
 
+    /// Takes the new values of a block.
     pub fn accept(&mut self, index: usize, values: &Array1<f64>) -> Result<()> {
         let Some(factor) = self.factors.get_mut(index) else {
             self.core =
@@ -189,11 +154,16 @@ impl Factors {
         };
         let dim = factor.t().dim();
         factor.assign(&ArrayView2::from_shape(dim, flat(values)).expect("a whole factor").t());
-        if self.form == Decomposition::Tucker {
-            let (orthonormal, triangle) = linalg::qr(factor.clone())?;
-            (*factor, self.core) =
-                (orthonormal, mode_product(self.core.view(), triangle.view(), index)?);
-        }
+        if self.form == Decomposition::Tucker { self.orthonormalise(index) } else { Ok(()) }
+    }
+
+    /// Moves into the core whatever keeps a factor from being orthonormal. No column changes its
+    /// sign, so the other blocks' preconditioners stay good.
+    pub fn orthonormalise(&mut self, mode: usize) -> Result<()> {
+        let (orthonormal, triangle) = linalg::qr(self.factors[mode].clone())?;
+        let signs = triangle.diag().signum();
+        self.core = mode_product(self.core.view(), scale_rows(&triangle, &signs).view(), mode)?;
+        self.factors[mode] = orthonormal * signs;
         Ok(())
     }
 }

@@ -1,23 +1,30 @@
 //! CP and Tucker regression, with ranks and penalties that are given or cross-validated.
 
-mod block;
 mod factors;
+mod finish;
 mod options;
 mod search;
 mod start;
 mod sweeps;
+mod tiles;
+mod workspace;
 
 pub use self::factors::Decomposition;
 use self::factors::Penalties;
+use self::finish::{Start, finish};
 pub use self::options::Options;
-pub(super) use self::search::{Candidate, Search};
-pub(crate) use self::sweeps::RefitJob;
+pub(crate) use self::search::RefitJob;
+pub(super) use self::search::{Trial, Tuner};
+pub(super) use self::workspace::Workspace;
 use super::directions::Variant;
 use super::fit::{Fit, Ranks, Task};
+use super::levels::calibrated;
+use super::outliers::without_outliers;
 use super::reduction::Reduction;
+use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Error, Result, ensure, reserve};
-use crate::selection::candidates::Candidates;
+use crate::selection::folds::Fold;
 
 /// Regression with a coefficient in CP or Tucker form. CP takes one rank, the number of its
 /// products.
@@ -29,44 +36,98 @@ pub fn decomposed(
     control: &Control,
 ) -> Result<Vec<Fit>> {
     options.check()?;
+    task.check()?;
     task.data.expect_local()?;
-    let fixed = options.fixed_penalties(ranks);
-    let mut reduction = Reduction::new(task, Variant::Deflation, fixed.is_none(), control)?;
-    let mut fits = Vec::new();
-    for (level, &loss) in task.losses.iter().enumerate() {
-        let ranks = match (ranks, form) {
-            (Ranks::CrossValidated, _) => None,
-            (ranks, Decomposition::Cp) => Some(cp_ranks(&task, ranks)?),
-            (Ranks::Fixed(ranks), _) => Some(task.mode_ranks(ranks)?),
-            (&Ranks::EigenvalueRatio { max_rank }, _) => {
-                Some(reduction.ratio_ranks(level, max_rank)?)
-            }
-        };
-        let search = Search { level, form, options };
-        let fit = match (ranks, fixed) {
-            (Some(ranks), Some((l1, fused))) => {
-                let mut routes = vec![vec![Penalties { l1, fused }]];
-                // A light fused penalty has many local optima, which a way through heavier ones may
-                // avoid.
-                if fused > 0.0 && options.start.is_none() {
-                    routes.push(
-                        [5.0, 2.0, 1.0]
-                            .map(|factor| Penalties { l1, fused: factor * fused })
-                            .to_vec(),
-                    );
-                }
-                Some(search.finish(&mut reduction, &ranks, &routes)?)
-            }
-            (ranks, _) => {
-                search.run(&mut reduction, ranks, Candidates::new(loss, task.fit_intercept))?
-            }
-        };
-        let too_small = Error::Invalid(
-            "the training folds are too small; use fewer, or fix ranks and penalties".into(),
-        );
-        fits.push(fit.ok_or(too_small)?.finished(task.data, loss, reduction.symmetric)?);
+    match options.fixed_penalties(ranks) {
+        Some((l1, fused)) => {
+            at_penalties(task, form, ranks, Penalties { l1, fused }, options, control)
+        }
+        None => {
+            let data = without_outliers(task.data, control)?;
+            searched(Task { data: &data, ..task }, form, ranks, options, control)
+        }
     }
-    Ok(fits)
+}
+
+/// Each level starts from its own partial fit.
+fn at_penalties(
+    task: Task,
+    form: Decomposition,
+    ranks: &Ranks,
+    penalties: Penalties,
+    options: &Options,
+    control: &Control,
+) -> Result<Vec<Fit>> {
+    let reduction = Reduction::new(task, Variant::Deflation, &[], control)?;
+    let workspace = Workspace::new(task.data, task.fit_intercept, control)?;
+    control.map(task.losses.to_vec(), |loss| {
+        let mut projection = [reduction.at(loss)?];
+        let ranks =
+            given_ranks(&task, form, ranks, |max_rank| projection[0].ratio_ranks(max_rank))?
+                .expect("the ranks are not cross-validated");
+        let start = match options.start_for(&task, loss)? {
+            Some(coef) => Start::given(coef, form, &ranks)?,
+            None => {
+                let attainable = [start::attainable(task.data.shape(), &ranks)];
+                reduction.reach(&mut projection, &attainable)?;
+                Start::Cold(start::from_partial(
+                    &projection[0].fit(&attainable[0])?,
+                    form,
+                    ranks[0],
+                )?)
+            }
+        };
+        finish(&workspace, loss, start, penalties, options)?.finished(
+            task.data,
+            loss,
+            reduction.symmetric,
+        )
+    })
+}
+
+fn searched(
+    task: Task,
+    form: Decomposition,
+    ranks: &Ranks,
+    options: &Options,
+    control: &Control,
+) -> Result<Vec<Fit>> {
+    let folds = Fold::all(task.data, task.splits)?;
+    let workspace = Workspace::new(task.data, task.fit_intercept, control)?;
+    let tuner = Tuner { task, workspace: &workspace, folds: &folds, form, options };
+    let search = |loss: Loss, guide: Option<&Trial>| {
+        let by_ratio = |max_rank| {
+            Reduction::new(Task { losses: &[loss], ..task }, Variant::Deflation, &[], control)?
+                .at(loss)?
+                .ratio_ranks(max_rank)
+        };
+        let trial = tuner.search(loss, given_ranks(&task, form, ranks, by_ratio)?, guide)?;
+        let trial = trial.ok_or(Error::Invalid(
+            "the training folds are too small; use fewer, or fix ranks and penalties".into(),
+        ))?;
+        Ok((trial.predictions.clone(), trial))
+    };
+    let symmetric = task.data.is_symmetric(control)?;
+    calibrated(task, &folds, symmetric, control, search, |loss, trial| tuner.fit(loss, trial))
+}
+
+/// One rank for each mode, unless they are cross-validated.
+fn given_ranks(
+    task: &Task,
+    form: Decomposition,
+    ranks: &Ranks,
+    by_ratio: impl FnOnce(usize) -> Result<Vec<usize>>,
+) -> Result<Option<Vec<usize>>> {
+    let ranks = match (ranks, form) {
+        (Ranks::CrossValidated, _) => return Ok(None),
+        (ranks, Decomposition::Cp) => cp_ranks(task, ranks)?,
+        (Ranks::Fixed(ranks), _) => task.mode_ranks(ranks)?,
+        (&Ranks::EigenvalueRatio { max_rank }, _) => by_ratio(max_rank)?,
+    };
+    let widest = ranks.iter().zip(task.data.shape()).map(|(rank, size)| rank * size).max();
+    let features = task.data.len() as f64 * widest.unwrap_or(0) as f64;
+    reserve(6.0 * features, "a factor's features", "lower the ranks")?;
+    Ok(Some(ranks))
 }
 
 /// The one rank of CP, once for each mode.

@@ -1,13 +1,15 @@
 //! The user's options for CP and Tucker regression, and the penalties that a search tries.
 
-use ndarray::{Array1, ArrayD, s};
+use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::factors::{Decomposition, Penalties};
-use crate::data::Data;
-use crate::factor::fit::Ranks;
+use super::workspace::Workspace;
+use crate::data::observations::check_start;
+use crate::factor::fit::{Ranks, Task};
 use crate::objective::loss::Loss;
 use crate::objective::problem::Response;
 use crate::runtime::error::{Result, check_fraction, check_strength, ensure};
+use crate::selection::candidates::best;
 
 /// The penalties of CP and Tucker regression, and when their sweeps stop.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,7 +26,8 @@ pub struct Options {
     pub starts: usize,
     /// The seed of the random starts.
     pub seed: u64,
-    /// A coefficient to start the final fit from, in place of the partial fit.
+    /// A coefficient to start the final fit from, in place of the partial fit. With a leading
+    /// axis of levels, each level has its own.
     pub start: Option<ArrayD<f64>>,
 }
 
@@ -60,17 +63,30 @@ impl Options {
         Ok(())
     }
 
+    /// The given start for this loss: that of the nearest level, if each has its own.
+    pub(super) fn start_for(&self, task: &Task, loss: Loss) -> Result<Option<ArrayViewD<'_, f64>>> {
+        let Some(start) = &self.start else { return Ok(None) };
+        let (shape, mut start) = (task.data.shape(), start.view());
+        if start.shape().split_first() == Some((&task.losses.len(), shape)) {
+            let nearest = best(task.losses.iter().map(|own| (own.level() - loss.level()).abs()));
+            start = start.index_axis_move(Axis(0), nearest);
+        }
+        check_start(start.view(), shape).map(|()| Some(start))
+    }
+
     /// Runs of penalties from heavy to light, in units of the noise in a block's gradient.
     pub(super) fn runs(
         &self,
-        data: &Data,
+        workspace: &Workspace,
         loss: Loss,
         form: Decomposition,
-    ) -> Result<Vec<Vec<Penalties>>> {
+    ) -> Vec<Vec<Penalties>> {
+        let data = workspace.data;
         let spread = Response::about_median(&data.y, data.weights()).0.spread;
         let slope = loss.slope_deviation().unwrap_or(spread / 2.0);
         let noise = slope / data.effective_size().sqrt();
-        let per_entry = noise * entry_deviation(data)?;
+        let per_entry = noise * workspace.deviation;
+        // The multiples were set on the simulations and the real data of `benches/tensor_paper.py`.
         let (l1_unit, fused_unit) = match form {
             Decomposition::Cp => (0.3 * per_entry, 0.1 * per_entry),
             // A Tucker factor has unit length, so its features have about the size of the signal.
@@ -82,26 +98,11 @@ impl Options {
         let fused =
             [3.0, 1.0, 0.3, 0.1, 0.0].map(|share| Penalties { fused: share * fused_unit, ..base });
         let l1 = [1.0, 0.3, 0.0].map(|share| Penalties { l1: share * l1_unit, ..base });
-        Ok(match (self.alpha_l1, self.alpha_fused) {
+        match (self.alpha_l1, self.alpha_fused) {
             (None, None) => vec![fused.to_vec(), l1[..2].to_vec()],
             (Some(_), None) => vec![fused.to_vec()],
             (None, Some(_)) => vec![l1.to_vec()],
             (Some(_), Some(_)) => vec![vec![base]],
-        })
-    }
-}
-
-/// The root of the mean variance of the entries of `X`.
-fn entry_deviation(data: &Data) -> Result<f64> {
-    let (first, weights) =
-        (Array1::from(data.peek(0..1, &mut Vec::new()).to_vec()), data.weights());
-    let (mut mean, mut squares) = (Array1::<f64>::zeros(data.entries()), 0.0);
-    data.for_each_chunk(|start, chunk| {
-        for (row, &weight) in (&chunk - &first).rows().into_iter().zip(weights.slice(s![start..])) {
-            mean.scaled_add(weight, &row);
-            squares += weight * row.dot(&row);
         }
-        Ok(())
-    })?;
-    Ok(((squares - mean.dot(&mean)).max(0.0) / data.entries() as f64).sqrt())
+    }
 }

@@ -1,105 +1,187 @@
-//! The search over ranks and penalties at one level, and the final fit.
+//! The search over ranks and penalties at one level.
+//!
+//! Every penalty is tried at the first ranks. Each further step grows the best fit so far by one
+//! rank, and moves from its penalty to those beside it while that pays.
 
-use rand::SeedableRng;
-use rand_pcg::Pcg64;
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
 
-use super::factors::{Decomposition, Factors, Penalties};
+use super::factors::{Decomposition, Penalties};
+use super::finish::{Start, finish};
 use super::options::Options;
-use super::start;
-use super::sweeps::{Effort, ROUGH, RefitJob, State, Sweeper};
+use super::start::attainable;
+use super::sweeps::{State, Sweeper};
+use super::workspace::Workspace;
 use crate::data::Data;
-use crate::data::job::run_all;
-use crate::data::observations::check_start;
-use crate::factor::fit::{Fit, MARGIN, Task, room};
-use crate::factor::reduction::Reduction;
-use crate::runtime::error::{Result, reserve};
-use crate::selection::candidates::Candidates;
-use crate::selection::candidates::best;
+use crate::data::job::{Job, run_all};
+use crate::factor::block::Regression;
+use crate::factor::fit::{Fit, MARGIN, Task, beats, max_slopes, weights_within};
+use crate::objective::loss::Loss;
+use crate::runtime::control::Control;
+use crate::runtime::error::Result;
+use crate::selection::candidates::{Candidates, best};
 use crate::selection::folds::Fold;
+use crate::selection::split::Split;
 
+/// The highest rank that is tried.
 const MOST_RANK: usize = 8;
-/// A further rank must lower the held-out loss by this share for the next to be tried.
-const WORTH_RAISING: f64 = 5e-3;
+/// A further rank or penalty must lower the held-out loss by this share for the next to be tried. Set on
+/// `benches/defaults.py`.
+const WORTH_GOING_ON: f64 = 5e-3;
 
-/// Ranks, and the run of warm starts whose last penalties are the candidate's. A partial fit has no run.
-pub type Candidate = (Vec<usize>, Vec<Penalties>);
+/// On one fold, goes through a run of penalties from one start, and gives the state at each.
+#[derive(Serialize, Deserialize)]
+pub struct RefitJob {
+    /// All the rows in use, as indices into the user's arrays.
+    rows: Vec<usize>,
+    split: Split,
+    loss: Loss,
+    fit_intercept: bool,
+    form: Decomposition,
+    ranks: Vec<usize>,
+    start: Option<State>,
+    run: Vec<Penalties>,
+}
 
-pub struct Search<'a> {
-    pub level: usize,
+impl RefitJob {
+    fn run_in(self, workspace: &Workspace) -> Result<Vec<State>> {
+        let weights = weights_within(workspace.data, &workspace.data.subset(&self.split.train)?);
+        let regression = Regression { baseline: &workspace.baseline, loss: self.loss, weights };
+        let sweeper = Sweeper { workspace, regression };
+        let mut state = sweeper.at_ranks(self.start, self.form, &self.ranks)?;
+        let step = |penalties| {
+            state = sweeper.rough(state.clone(), penalties)?;
+            Ok(state.clone())
+        };
+        self.run.into_iter().map(step).collect()
+    }
+}
+
+impl Job for RefitJob {
+    const TAG: u8 = 2;
+    type Output = Vec<State>;
+
+    fn run(self, data: &Data, control: &Control) -> Result<Vec<State>> {
+        let (data, fit_intercept) = (data.subset(&self.rows)?, self.fit_intercept);
+        self.run_in(&Workspace::new(&data, fit_intercept, control)?)
+    }
+}
+
+/// A penalty's place among [`Options::runs`].
+#[derive(Clone, Copy, PartialEq)]
+struct Place {
+    run: usize,
+    step: usize,
+}
+
+/// Ranks and penalties, fitted on every fold.
+#[derive(Clone)]
+pub struct Trial {
+    ranks: Vec<usize>,
+    place: Place,
+    states: Vec<State>,
+    /// For the held-out rows of all folds, end to end.
+    pub predictions: Array1<f64>,
+}
+
+pub struct Tuner<'a, 'x> {
+    pub task: Task<'a, 'x>,
+    pub workspace: &'a Workspace<'a, 'x>,
+    pub folds: &'a [Fold<'x>],
     pub form: Decomposition,
     pub options: &'a Options,
 }
 
-/// The ranks of the partial fit that starts the sweeps.
-fn start_ranks(data: &Data, ranks: &[usize]) -> Vec<usize> {
-    ranks.iter().zip(data.shape()).map(|(&rank, &size)| rank.min(size)).collect()
-}
-
-/// The number of entries in each factor.
-fn factor_sizes(data: &Data, ranks: &[usize]) -> impl Iterator<Item = usize> {
-    ranks.iter().zip(data.shape()).map(|(rank, size)| rank * size)
-}
-
-impl Search<'_> {
-    /// Raises the ranks, unless they are `given`, until they stop paying. `None` if nothing beats
-    /// the rival that `candidates` already holds.
-    pub fn run(
+impl Tuner<'_, '_> {
+    /// Raises the ranks, unless they are `given`, until they stop paying. With a `guide`, the winner
+    /// at another level, it goes on from there. `None` if the folds are too small for any ranks.
+    pub fn search(
         &self,
-        reduction: &mut Reduction,
+        loss: Loss,
         given: Option<Vec<usize>>,
-        mut candidates: Candidates<Candidate>,
-    ) -> Result<Option<Fit>> {
-        let Task { data, losses, .. } = reduction.task;
-        let all_runs = self.options.runs(data, losses[self.level], self.form)?;
+        guide: Option<&Trial>,
+    ) -> Result<Option<Trial>> {
+        let runs = self.options.runs(self.workspace, loss, self.form);
+        let guide = guide.filter(|guide| given.as_ref().is_none_or(|ranks| *ranks == guide.ranks));
+        let ladder = given.map_or_else(|| self.ladder(), |ranks| vec![ranks]);
+        let first = ladder.iter().position(|ranks| guide.is_none_or(|guide| *ranks == guide.ranks));
+        let ladder = &ladder[first.unwrap_or(0)..];
+
+        let mut candidates = Candidates::new(loss, self.task.fit_intercept);
+        let (mut trials, mut base) = (Vec::<Trial>::new(), guide.cloned());
         let mut lowest = f64::INFINITY;
-        for ranks in given.map_or_else(|| self.ladder(reduction), |ranks| vec![ranks]) {
-            let mut runs = self.regularising(reduction, &ranks, &all_runs);
-            if runs.concat().is_empty() && lowest.is_infinite() {
-                runs.clone_from(&all_runs);
-            }
-            reduction.reach(&start_ranks(data, &ranks))?;
-            let answers = run_all(self.jobs(reduction, &ranks, &runs)?, data, reduction.control)?;
+        for ranks in ladder {
             let before = lowest;
-            for (run, by_fold) in runs.iter().zip(answers.chunks(reduction.folds.len())) {
-                for step in 0..run.len() {
-                    let predictions =
-                        by_fold.iter().flat_map(|fold| &fold[step]).copied().collect();
-                    let margin = if candidates
-                        .leader()
-                        .is_some_and(|leader| leader.candidate.1.is_empty())
-                    {
-                        0.0
-                    } else {
-                        MARGIN
-                    };
-                    candidates.enter(
-                        (ranks.clone(), run[..=step].to_vec()),
-                        predictions,
-                        margin,
-                        &reduction.folds,
-                    );
-                    lowest =
-                        candidates.entries().last().map_or(lowest, |entry| lowest.min(entry.score));
+            loop {
+                let mut places = self.places(&runs, ranks, base.as_ref().map(|base| base.place));
+                if places.is_empty() && trials.is_empty() {
+                    places = every_place(&runs).collect();
+                }
+                places.retain(|&place| {
+                    !trials.iter().any(|old| (&old.ranks, old.place) == (ranks, place))
+                });
+                let known = trials.len();
+                for trial in self.trials(loss, ranks, &runs, &places, base.as_ref())? {
+                    candidates.enter(trials.len(), trial.predictions.clone(), MARGIN, self.folds);
+                    trials.push(trial);
+                }
+                let new = &candidates.entries()[known..];
+                match new.get(best(new.iter().map(|entry| entry.score))) {
+                    Some(entry) if entry.score < (1.0 - WORTH_GOING_ON) * lowest => {
+                        (base, lowest) = (Some(trials[entry.candidate].clone()), entry.score);
+                    }
+                    _ => break,
                 }
             }
-            if lowest >= (1.0 - WORTH_RAISING) * before {
+            if lowest == before {
                 break;
             }
         }
-        let Some(leader) = candidates.leader().filter(|leader| !leader.candidate.1.is_empty())
-        else {
-            return Ok(None);
+        let leader = candidates.leader().map(|leader| trials.swap_remove(leader.candidate));
+        leader.map(|leader| self.pruned(loss, &runs, ladder, leader)).transpose()
+    }
+
+    /// A higher rank may have won only by leading to a better local optimum. So the `leader` is cut
+    /// down the `ladder`, for as long as it fails to beat what is left by the margin.
+    fn pruned(
+        &self,
+        loss: Loss,
+        runs: &[Vec<Penalties>],
+        ladder: &[Vec<usize>],
+        leader: Trial,
+    ) -> Result<Trial> {
+        let mut kept = leader.clone();
+        for ranks in ladder.iter().rev().filter(|&ranks| *ranks < leader.ranks) {
+            let lower = self.trials(loss, ranks, runs, &[leader.place], Some(&kept))?.remove(0);
+            let predictions = [&lower.predictions, &leader.predictions];
+            if beats(loss, self.task.fit_intercept, predictions, MARGIN, self.folds) {
+                break;
+            }
+            kept = lower;
+        }
+        Ok(kept)
+    }
+
+    /// Fits all the rows with the ranks and penalties of `trial`, from its most promising fold.
+    pub fn fit(&self, loss: Loss, trial: &Trial) -> Result<Fit> {
+        let Place { run, step } = trial.place;
+        let penalties = self.options.runs(self.workspace, loss, self.form)[run][step];
+        let whole = Regression::on_all_rows(&self.workspace.baseline, loss);
+        let fold = best(trial.states.iter().map(|state| whole.robust_loss(&state.fitted)));
+        let start = match self.options.start_for(&self.task, loss)? {
+            Some(coef) => Start::given(coef, self.form, &trial.ranks)?,
+            None => Start::Warm(trial.states[fold].clone()),
         };
-        let (ranks, run) = &leader.candidate;
-        Ok(Some(
-            self.finish(reduction, ranks, std::slice::from_ref(run))?
-                .chosen(candidates.choose(leader)),
-        ))
+        finish(self.workspace, loss, start, penalties, self.options)
+    }
+
+    fn max_slopes(&self) -> usize {
+        self.folds.iter().map(|fold| max_slopes(&fold.train)).min().unwrap_or(0)
     }
 
     /// Equal ranks from one up, as far as the modes and the folds allow.
-    fn ladder(&self, reduction: &Reduction) -> Vec<Vec<usize>> {
-        let data = reduction.task.data;
+    fn ladder(&self) -> Vec<Vec<usize>> {
+        let data = self.task.data;
         let limit = |size: usize| match self.form {
             Decomposition::Cp => MOST_RANK,
             Decomposition::Tucker => size.min(data.entries() / size),
@@ -107,93 +189,82 @@ impl Search<'_> {
         let step = |rank: usize| data.shape().iter().map(|&size| rank.min(limit(size))).collect();
         let mut ladder: Vec<Vec<usize>> = (1..=MOST_RANK).map(step).collect();
         ladder.dedup();
-        ladder.retain(|ranks| reduction.allows(&start_ranks(data, ranks)));
+        ladder.retain(|ranks| {
+            attainable(data.shape(), ranks).iter().product::<usize>() <= self.max_slopes()
+        });
         ladder
     }
 
-    /// With nearly as many unknowns as rows, a fit with no penalty on the factors can only
-    /// interpolate.
-    fn regularising(
+    /// The penalties to try at these ranks: all, or those beside `centre`. With nearly as many
+    /// unknowns as rows, those that leave the factors free could only interpolate.
+    fn places(
         &self,
-        reduction: &Reduction,
+        runs: &[Vec<Penalties>],
+        ranks: &[usize],
+        centre: Option<Place>,
+    ) -> Vec<Place> {
+        let unknowns: usize =
+            ranks.iter().zip(self.task.data.shape()).map(|(rank, size)| rank * size).sum();
+        let few_unknowns = 3 * unknowns < 2 * self.max_slopes();
+        let regularises = |&Place { run, step }: &Place| {
+            let Penalties { l1, fused } = runs[run][step];
+            few_unknowns || fused > 0.0 || (self.form == Decomposition::Cp && l1 > 0.0)
+        };
+        let is_near = |place: &Place| {
+            centre.is_none_or(|centre| {
+                place.run == centre.run && place.step.abs_diff(centre.step) <= 1
+            })
+        };
+        every_place(runs).filter(regularises).filter(is_near).collect()
+    }
+
+    /// One for each of `places`, all started from `base`.
+    fn trials(
+        &self,
+        loss: Loss,
         ranks: &[usize],
         runs: &[Vec<Penalties>],
-    ) -> Vec<Vec<Penalties>> {
-        let rows = reduction.folds.iter().map(|fold| room(&fold.train)).min().unwrap_or(0);
-        let roomy = 3 * factor_sizes(reduction.task.data, ranks).sum::<usize>() < 2 * rows;
-        let holds = |&Penalties { l1, fused }: &Penalties| {
-            roomy || fused > 0.0 || (self.form == Decomposition::Cp && l1 > 0.0)
+        places: &[Place],
+        base: Option<&Trial>,
+    ) -> Result<Vec<Trial>> {
+        let (Workspace { data, baseline, control, .. }, folds) = (self.workspace, self.folds);
+        let by_run = || places.chunk_by(|a, b| a.run == b.run);
+        let job = |places: &[Place], fold: usize| RefitJob {
+            rows: data.rows().to_vec(),
+            split: folds[fold].split.clone(),
+            loss,
+            fit_intercept: self.task.fit_intercept,
+            form: self.form,
+            ranks: ranks.to_vec(),
+            start: base.map(|base| base.states[fold].clone()),
+            run: places.iter().map(|place| runs[place.run][place.step]).collect(),
         };
-        runs.iter().map(|run| run.iter().copied().filter(holds).collect()).collect()
-    }
-
-    /// For each run, one on every fold.
-    fn jobs(
-        &self,
-        reduction: &Reduction,
-        ranks: &[usize],
-        runs: &[Vec<Penalties>],
-    ) -> Result<Vec<RefitJob>> {
-        let (loss, fit_intercept) =
-            (reduction.task.losses[self.level], reduction.task.fit_intercept);
-        let sets = (0..reduction.folds.len()).collect();
-        let starts = reduction.control.map(sets, |set| self.start(reduction, set, ranks))?;
-        let on_folds = |run: &Vec<Penalties>| {
-            let job = |(fold, start): (&Fold, &Factors)| RefitJob {
-                split: fold.split.clone(),
-                loss,
-                fit_intercept,
-                start: start.clone(),
-                run: run.clone(),
-            };
-            reduction.folds.iter().zip(&starts).map(job).collect::<Vec<_>>()
+        let jobs = by_run()
+            .flat_map(|places| (0..folds.len()).map(move |fold| job(places, fold)))
+            .collect();
+        let answers = match control.remote() {
+            // Other machines make their own workspace.
+            Some(_) => run_all(jobs, data, control)?,
+            None => control.map(jobs, |job: RefitJob| job.run_in(self.workspace))?,
         };
-        Ok(runs.iter().flat_map(on_folds).collect())
-    }
-
-    fn start(&self, reduction: &Reduction, set: usize, ranks: &[usize]) -> Result<Factors> {
-        let partial = reduction.fit(set, self.level, &start_ranks(reduction.task.data, ranks))?;
-        start::from_partial(&partial, self.form, ranks[0])
-    }
-
-    /// Fits all the data along each of `routes`, which end at the same penalties, and keeps the
-    /// best.
-    pub fn finish(
-        &self,
-        reduction: &mut Reduction,
-        ranks: &[usize],
-        routes: &[Vec<Penalties>],
-    ) -> Result<Fit> {
-        let (Task { data, losses, fit_intercept, .. }, control) =
-            (reduction.task, reduction.control);
-        let widest = factor_sizes(data, ranks).max().unwrap_or(0);
-        reserve(6.0 * data.len() as f64 * widest as f64, "a factor's features", "lower the ranks")?;
-        let first = match &self.options.start {
-            Some(coef) => {
-                check_start(coef.view(), data.shape())?;
-                start::from_tensor(coef, self.form, &start_ranks(data, ranks), ranks[0])?
+        let mut trials = Vec::new();
+        for (places, by_fold) in by_run().zip(answers.chunks(folds.len())) {
+            for (step, &place) in places.iter().enumerate() {
+                let states: Vec<State> =
+                    by_fold.iter().map(|states| states[step].clone()).collect();
+                let held_out = |(state, fold): (&State, &Fold)| {
+                    baseline.predictions(&state.fitted, &data.positions_of(&fold.test))
+                };
+                let predictions = states.iter().zip(folds).flat_map(held_out).collect();
+                trials.push(Trial { ranks: ranks.to_vec(), place, states, predictions });
             }
-            None => {
-                reduction.reach(&start_ranks(data, ranks))?;
-                self.start(reduction, reduction.whole(), ranks)?
-            }
-        };
-        let Options { tol, max_iter, starts: count, seed, .. } = *self.options;
-        let (mut starts, mut random) = (vec![first], Pcg64::seed_from_u64(seed));
-        for _ in 1..count {
-            starts.push(start::random(&starts[0], &mut random)?);
         }
-
-        let sweeper = Sweeper::new(data, losses[self.level], fit_intercept, control)?;
-        let last = *routes[0].last().expect("a route has penalties");
-        let attempts =
-            starts.iter().flat_map(|start| routes.iter().map(move |route| (start, route)));
-        let mut ends = control.map(attempts.collect(), |(start, route)| {
-            let step = |state, &penalties| sweeper.run(state, penalties, ROUGH);
-            let warm =
-                route[..route.len() - 1].iter().try_fold(State::from(start.clone()), step)?;
-            sweeper.run(warm, last, Effort { tol, max_iter, finish: true })
-        })?;
-        sweeper.report(ends.swap_remove(best(ends.iter().map(|end| end.robust_objective))), last)
+        Ok(trials)
     }
+}
+
+fn every_place(runs: &[Vec<Penalties>]) -> impl Iterator<Item = Place> {
+    runs.iter()
+        .enumerate()
+        .flat_map(|(run, steps)| (0..steps.len()).map(move |step| Place { run, step }))
 }

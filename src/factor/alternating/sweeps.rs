@@ -1,212 +1,259 @@
 //! Fits the factors in turn until the objective stops falling.
 
-use ndarray::Array1;
+use ndarray::{Array1, Array2, ArrayD};
 use serde::{Deserialize, Serialize};
 
-use super::block::Regression;
 use super::factors::{Decomposition, Factors, Penalties};
-use crate::data::Data;
-use crate::data::job::Job;
+use super::start;
+use super::workspace::{Precision, Workspace};
+use crate::factor::block::{Block, Features, MOST_COUPLED, Preconditioner, Regression};
 use crate::factor::fit::{Fit, Sweeps};
+use crate::factor::reduced::{ROUGH_SMOOTHING, regress_roughly};
+use crate::linalg::vector::max_abs;
 use crate::model::Model;
-use crate::objective::loss::Loss;
-use crate::objective::unpenalised::{self, Origin};
-use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 use crate::runtime::warning::Warning;
-use crate::selection::folds::Fold;
-use crate::selection::split::Split;
 
-/// How far the kinks are rounded off, stage by stage. A fit that is only compared stops after the
-/// first.
-const SOFTNESS: [f64; 3] = [0.2, 0.02, 0.002];
+/// The share of their typical argument over which the kinks are smoothed, stage by stage. A fit
+/// that is only compared stops after the first.
+const SMOOTHING: [f64; 3] = [ROUGH_SMOOTHING, 0.02, 0.002];
 /// A larger block is left as the last stage leaves it, since its linear programme takes seconds.
 const MOST_EXACT_UNKNOWNS: usize = 400;
 
+/// When a stage ends.
 #[derive(Clone, Copy)]
 pub struct Effort {
-    /// A stage ends once two sweeps lower the objective by less than this share each.
+    /// A sweep that lowers the objective by less than this share is idle.
     pub tol: f64,
-    /// The most sweeps in a stage.
+    /// So many idle sweeps in a row end the stage.
+    pub patience: usize,
     pub max_iter: usize,
-    pub finish: bool,
 }
 
-/// Enough for fits that are only compared.
-pub const ROUGH: Effort = Effort { tol: 3e-3, max_iter: 30, finish: false };
+/// Enough for fits that are only compared. Set on `benches/defaults.py` and the three squares.
+const ROUGH: Effort = Effort { tol: 3e-3, patience: 1, max_iter: 30 };
 
-/// On one fold, goes through a run of penalties, and predicts at every step.
-#[derive(Serialize, Deserialize)]
-pub struct RefitJob {
-    pub split: Split,
-    pub loss: Loss,
-    pub fit_intercept: bool,
-    pub start: Factors,
-    pub run: Vec<Penalties>,
-}
-
-impl Job for RefitJob {
-    const TAG: u8 = 2;
-    type Output = Vec<Array1<f64>>;
-
-    fn run(self, data: &Data, control: &Control) -> Result<Self::Output> {
-        let fold = Fold::new(data, self.split)?;
-        let sweeper = Sweeper::new(&fold.train, self.loss, self.fit_intercept, control)?;
-        let (mut state, mut predictions) = (State::from(self.start), Vec::new());
-        for penalties in self.run {
-            state = sweeper.run(state, penalties, ROUGH)?;
-            predictions.push(fold.predict(&sweeper.model(&state)?)?);
-        }
-        Ok(predictions)
-    }
-}
-
-/// A point of the search.
-#[derive(Clone)]
+/// A point of the search. It serves any fold and any level as a start.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct State {
     pub factors: Factors,
-    unpenalised: Option<Array1<f64>>,
-    /// With the outliers winsorised, and as it is.
-    pub robust_objective: f64,
-    objective: f64,
-    sweeps: usize,
-    settled: bool,
+    /// Those of the intercept and the covariates, in the baseline's basis.
+    coordinates: Array1<f64>,
+    /// For every observation, held out or not.
+    pub fitted: Array1<f64>,
 }
 
-impl From<Factors> for State {
-    fn from(factors: Factors) -> Self {
-        Self {
-            factors,
-            unpenalised: None,
-            robust_objective: f64::INFINITY,
-            objective: f64::INFINITY,
-            sweeps: 0,
-            settled: true,
-        }
-    }
+/// Where a run of sweeps ended.
+pub struct Outcome {
+    pub state: State,
+    /// With the outliers winsorised.
+    pub robust_objective: f64,
+    sweeps: usize,
+    converged: bool,
 }
 
 pub struct Sweeper<'a, 'x> {
-    data: &'a Data<'x>,
-    regression: Regression,
-    origin: Origin,
-    control: &'a Control<'a>,
+    pub workspace: &'a Workspace<'a, 'x>,
+    pub regression: Regression<'a>,
 }
 
-impl<'a, 'x> Sweeper<'a, 'x> {
-    pub fn new(
-        data: &'a Data<'x>,
-        loss: Loss,
-        fit_intercept: bool,
-        control: &'a Control<'a>,
-    ) -> Result<Self> {
-        let (response, basis, origin) = unpenalised::set_up(data, fit_intercept)?;
-        Ok(Self { data, regression: Regression { loss, basis, response }, origin, control })
+impl Sweeper<'_, '_> {
+    /// `⟨coefficient, X_i − centre⟩` for each observation.
+    fn explained(&self, factors: &Factors) -> Result<Array1<f64>> {
+        let block =
+            factors.clone().block(0, Penalties::default(), self.workspace, Precision::Single)?;
+        Ok(block.features.forward(&block.values))
     }
 
-    /// The best state that the sweeps pass through. Orthonormalising changes a Tucker penalty, and
-    /// rounding changes every kink, so that need not be the last.
-    pub fn run(&self, start: State, penalties: Penalties, effort: Effort) -> Result<State> {
-        let smooth = self.regression.loss == Loss::Squared && penalties == Penalties::default();
-        let mut state = State { robust_objective: f64::INFINITY, sweeps: 0, ..start };
-        for &softness in &SOFTNESS[..if effort.finish && !smooth { SOFTNESS.len() } else { 1 }] {
-            let (mut best, mut idle) = (state.clone(), 0);
-            for _ in 0..effort.max_iter {
-                self.sweep(&mut state, penalties, softness, false)?;
-                idle = if state.robust_objective < best.robust_objective * (1.0 - effort.tol) {
-                    0
-                } else {
-                    idle + 1
-                };
-                if state.robust_objective <= best.robust_objective {
-                    best = state.clone();
-                }
-                if idle == 2
-                    || state.robust_objective
-                        <= self.regression.loss.value(1e-9 * self.regression.response.spread)
-                {
-                    idle = 2;
-                    break;
-                }
+    pub fn start_at(&self, factors: Factors) -> Result<State> {
+        let explained = self.explained(&factors)?;
+        let coordinates = self.regression.first_coordinates(&explained);
+        let fitted = explained + self.regression.baseline.basis.combine(&coordinates);
+        Ok(State { factors, coordinates, fitted })
+    }
+
+    /// A start with these `ranks`: the `old` state or else the fit to the covariates alone, plus
+    /// the directions in which the loss falls fastest from there. Higher ranks are cut.
+    pub fn at_ranks(
+        &self,
+        old: Option<State>,
+        form: Decomposition,
+        ranks: &[usize],
+    ) -> Result<State> {
+        let Self { workspace, regression } = self;
+        let (old, coordinates, fitted) = match old {
+            Some(old) if old.factors.core.shape() == ranks => return Ok(old),
+            Some(old) if old.factors.core.shape() > ranks => {
+                return self.start_at(start::narrowed(&old.factors, ranks)?);
             }
-            state = State { sweeps: state.sweeps, settled: idle == 2, ..best };
+            Some(State { factors, coordinates, fitted }) => (Some(factors), coordinates, fitted),
+            None => {
+                let nothing = Features::Double(Array2::zeros((0, workspace.data.len())));
+                let mut block = Block::unpenalised(nothing, Array1::zeros(0));
+                let mut coordinates =
+                    regression.first_coordinates(&Array1::zeros(workspace.data.len()));
+                let fitted =
+                    regress_roughly(&mut block, &mut coordinates, regression, workspace.control)?;
+                (None, coordinates, fitted)
+            }
+        };
+        let width = regression.smoothing(&fitted, 1.0, 0.0).width;
+        let descent =
+            workspace.combination(&(regression.slopes(&fitted, width) * &regression.weights))?;
+        if form == Decomposition::Cp {
+            let count = ranks[0] - old.as_ref().map_or(0, |old| old.core.shape()[0]);
+            let (added, change) = self.products_along(&descent, count, &fitted)?;
+            let factors = old.map_or_else(|| added.clone(), |old| start::joined(&old, &added));
+            return Ok(State { factors, coordinates, fitted: fitted + change });
         }
-        if effort.finish && !smooth {
-            self.sweep(&mut state, penalties, SOFTNESS[SOFTNESS.len() - 1], true)?;
-        }
-        self.control.count_fit();
+        let factors = match old {
+            Some(old) => start::widened(&old, &descent, ranks)?,
+            None => Factors {
+                core: ArrayD::zeros(ranks),
+                ..start::from_tensor(&descent, form, ranks, 0)?
+            },
+        };
+        // Until the core has been fitted, the new columns have no features.
+        let mut state = State { factors, coordinates, fitted };
+        let smoothing = regression.smoothing(&state.fitted, 1.0, ROUGH.tol);
+        let mut core =
+            state.factors.block(ranks.len(), Penalties::default(), workspace, Precision::Single)?;
+        state.fitted = core.descend(regression, &mut state.coordinates, smoothing, &mut None)?;
+        state.factors.accept(ranks.len(), &core.values)?;
         Ok(state)
     }
 
-    fn sweep(
+    /// The `count` leading outer products of `descent`, at the size that least squares gives them,
+    /// and what they add to the `fitted` values.
+    fn products_along(
         &self,
-        state: &mut State,
-        penalties: Penalties,
-        softness: f64,
-        last: bool,
-    ) -> Result<()> {
-        let Regression { loss, basis, response } = &self.regression;
-        let mut residuals = Array1::zeros(0);
-        for index in 0..state.factors.blocks() {
-            let mut block = state.factors.block(index, self.data, penalties, self.control)?;
-            let unpenalised = state.unpenalised.get_or_insert_with(|| {
-                let explained =
-                    &response.y - block.residuals(&self.regression, &Array1::zeros(basis.len()));
-                basis.coordinates(
-                    &(response.y.mapv(|y| response.winsorised(*loss, y)) - explained),
-                    &response.weights,
-                )
-            });
-            // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain
-            // nothing.
-            let stays =
-                state.factors.form == Decomposition::Cp || index + 1 == state.factors.blocks();
-            if last && stays && *loss != Loss::Squared && block.values.len() <= MOST_EXACT_UNKNOWNS
-            {
-                block.solve_exactly(&self.regression, unpenalised, self.control)?;
-            } else {
-                let steps = if *loss == Loss::Squared && !block.is_penalised() { 1 } else { 2 };
-                block.descend(&self.regression, unpenalised, softness, steps)?;
-                if last {
-                    block.sharpen(softness);
-                }
-            }
-            state.factors.accept(index, &block.values)?;
-            residuals = block.residuals(&self.regression, unpenalised);
+        descent: &ArrayD<f64>,
+        count: usize,
+        fitted: &Array1<f64>,
+    ) -> Result<(Factors, Array1<f64>)> {
+        let ranks = start::attainable(descent.shape(), &vec![count; descent.ndim()]);
+        let size = max_abs(descent).max(f64::MIN_POSITIVE);
+        let mut products = start::from_tensor(&(descent / size), Decomposition::Cp, &ranks, count)?;
+        let change = self.explained(&products)?;
+        let weighted = &change * &self.regression.weights;
+        let length = weighted.dot(&self.regression.winsorised_residuals(fitted))
+            / weighted.dot(&change).max(f64::MIN_POSITIVE);
+        products.factors[0] *= length;
+        Ok((products, change * length))
+    }
+
+    /// A fit that is good enough to be compared with others.
+    pub fn rough(&self, start: State, penalties: Penalties) -> Result<State> {
+        self.workspace.control.count_fit();
+        Ok(self.stage(start, penalties, SMOOTHING[0], ROUGH)?.state)
+    }
+
+    /// All the stages, and then a sweep in double precision that solves blocks exactly.
+    pub fn finish(&self, start: State, penalties: Penalties, effort: Effort) -> Result<Outcome> {
+        let has_kinks = !self.regression.loss.is_quadratic() || penalties != Penalties::default();
+        let mut end = self.stage(start, penalties, SMOOTHING[0], effort)?;
+        for &share in SMOOTHING[1..].iter().filter(|_| has_kinks) {
+            let next = self.stage(end.state, penalties, share, effort)?;
+            end = Outcome { sweeps: end.sweeps + next.sweeps, ..next };
         }
-        let penalty = state.factors.penalty(penalties);
-        state.objective = loss.mean(&residuals, &response.weights) + penalty;
-        state.robust_objective = loss
-            .mean(&residuals.mapv(|r| response.winsorised(*loss, r)), &response.weights)
-            + penalty;
-        state.sweeps += 1;
+        self.last_sweep(&mut end.state, penalties)?;
+        self.workspace.control.count_fit();
+        let robust_objective = self.robust_objective(&end.state, penalties);
+        Ok(Outcome { robust_objective, sweeps: end.sweeps + 1, ..end })
+    }
+
+    fn robust_objective(&self, state: &State, penalties: Penalties) -> f64 {
+        self.regression.robust_loss(&state.fitted) + state.factors.penalty(penalties)
+    }
+
+    /// The best state that the sweeps pass through. Orthonormalising changes a Tucker penalty, and
+    /// smoothing changes every kink, so that need not be the last.
+    fn stage(
+        &self,
+        mut state: State,
+        penalties: Penalties,
+        share: f64,
+        effort: Effort,
+    ) -> Result<Outcome> {
+        let Self { workspace, regression } = self;
+        // Single precision cannot tell a smaller loss from zero.
+        let perfect = regression.loss.value(1e-6 * regression.baseline.response.spread);
+        let mut preconditioners: Vec<Option<Preconditioner>> =
+            (0..state.factors.blocks()).map(|_| None).collect();
+        let mut best = Outcome {
+            state: state.clone(),
+            robust_objective: f64::INFINITY,
+            sweeps: 0,
+            converged: false,
+        };
+        let mut idle = 0;
+        while !best.converged && best.sweeps < effort.max_iter {
+            let smoothing = regression.smoothing(&state.fitted, share, effort.tol);
+            for (index, kept) in preconditioners.iter_mut().enumerate() {
+                let mut block =
+                    state.factors.block(index, penalties, workspace, Precision::Single)?;
+                state.fitted =
+                    block.descend(regression, &mut state.coordinates, smoothing, kept)?;
+                state.factors.accept(index, &block.values)?;
+            }
+            let objective = self.robust_objective(&state, penalties);
+            idle =
+                if objective < best.robust_objective * (1.0 - effort.tol) { 0 } else { idle + 1 };
+            if objective <= best.robust_objective {
+                (best.state, best.robust_objective) = (state.clone(), objective);
+            }
+            best.sweeps += 1;
+            best.converged = idle == effort.patience || objective <= perfect;
+        }
+        Ok(best)
+    }
+
+    fn last_sweep(&self, state: &mut State, penalties: Penalties) -> Result<()> {
+        let (Self { workspace, regression }, share) = (self, SMOOTHING[SMOOTHING.len() - 1]);
+        let blocks = state.factors.blocks();
+        // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain nothing.
+        let first = if state.factors.form == Decomposition::Cp { 0 } else { blocks - 1 };
+        for index in first..blocks {
+            let mut block = state.factors.block(index, penalties, workspace, Precision::Double)?;
+            let is_small = block.values.len() <= MOST_EXACT_UNKNOWNS
+                && regression.baseline.basis.len() <= MOST_COUPLED;
+            if regression.loss.quantile().is_some() && is_small {
+                block.solve_exactly(regression, &mut state.coordinates, workspace.control)?;
+            } else {
+                let smoothing = regression.smoothing(&state.fitted, share, 1e-12);
+                block.descend(regression, &mut state.coordinates, smoothing, &mut None)?;
+                block.snap_to_zero(share);
+            }
+            state.fitted = block.fitted(regression, &state.coordinates);
+            state.factors.accept(index, &block.values)?;
+        }
         Ok(())
     }
 
-    pub fn model(&self, state: &State) -> Result<Model> {
-        let coordinates = state.unpenalised.as_ref().expect("at least one sweep was made");
+    pub fn report(&self, end: Outcome, penalties: Penalties) -> Result<Fit> {
+        let (Self { workspace, regression }, State { factors, coordinates, fitted }) =
+            (self, end.state);
+        let (baseline, observations) = (regression.baseline, workspace.data.len());
+        let coef = factors.coef()?;
+        let centring = coef.flatten().dot(&workspace.centre);
         let (intercept, covariate_coef) =
-            self.origin.coefficients(&self.regression.basis, coordinates, 0.0);
-        Ok(Model { coef: state.factors.coef()?, intercept, covariate_coef, centre: None })
-    }
+            baseline.origin.coefficients(&baseline.basis, &coordinates, centring);
+        let objective = regression.mean_loss(&fitted) + factors.penalty(penalties);
 
-    pub fn report(&self, state: State, penalties: Penalties) -> Result<Fit> {
+        let interpolates = objective <= regression.loss.value(1e-5 * baseline.response.spread)
+            && factors.factors.iter().map(|factor| factor.len()).sum::<usize>() >= observations;
+        let warnings = [
+            (!end.converged).then_some(Warning::StillFalling(end.sweeps)),
+            interpolates.then_some(Warning::Interpolates(observations)),
+        ];
         let sweeps = Sweeps {
             alpha_l1: penalties.l1,
             alpha_fused: penalties.fused,
-            objective: state.objective,
-            count: state.sweeps,
+            objective,
+            count: end.sweeps,
         };
-        let exact_fit =
-            state.objective <= self.regression.loss.value(1e-6 * self.regression.response.spread);
-        let interpolates = exact_fit
-            && state.factors.factors.iter().map(|factor| factor.len()).sum::<usize>()
-                >= self.data.len();
-        let warnings = [
-            (!state.settled).then_some(Warning::StillFalling(state.sweeps)),
-            interpolates.then_some(Warning::Interpolates(self.data.len())),
-        ];
-        let fit = Fit::new(self.model(&state)?, state.factors.factors, state.factors.core);
+        let model = Model { coef, intercept, covariate_coef, centre: None };
+        let fit = Fit::new(model, regression.loss, factors.factors, factors.core);
         Ok(Fit { sweeps: Some(sweeps), warnings: warnings.into_iter().flatten().collect(), ..fit })
     }
 }
