@@ -71,7 +71,7 @@ def levels(rng: Generator) -> Iterator[Case]:
         return [p < ALPHA for table in tables for p in table["p"][-2:]]
 
     cases = [(case, [0.25, 0.5, 0.75]) for case in (*SHARED, *GROUPED)]
-    cases += [("normal errors", [0.02, 0.5, 0.98]), ("normal errors", [0.1, 0.3, 0.5, 0.5, 0.9])]
+    cases += [("normal errors", [0.02, 0.5, 0.98]), ("normal errors", [0.1, 0.3, 0.5, 0.7, 0.9])]
     for case, quantiles in [*cases, ("real: a spread that grows by 15% per unit", [0.1, 0.9])]:
         yield f"{case}, levels {quantiles}", lambda case=case, at=quantiles: run(case, at)
 
