@@ -7,7 +7,7 @@ use crate::model::smooth::{Variable, hats};
 use crate::runtime::error::Result;
 
 /// The most knots of a numeric variable. More resolve finer detail, and slow the screening.
-const KNOTS: usize = 32;
+const KNOTS: usize = 48;
 /// The share of the ranks in the scale on which knots are spread and smoothness is measured. The rest
 /// is the values. Ranks suit skewed variables, and values suit effects that go on into the tails.
 const RANKS_IN_SCALE: f64 = 0.7;

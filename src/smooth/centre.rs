@@ -18,7 +18,7 @@ const BEND: f64 = 2.2;
 /// Rounds that may add surfaces, before the rows are weighted by their spread and after.
 const ROUNDS: usize = 2;
 /// The most coefficients, beside one for each category up to [`MOST_CATEGORIES`].
-const BUDGET: usize = 600;
+const BUDGET: usize = 700;
 const MOST_CATEGORIES: usize = 1400;
 /// The most variables whose pairs are screened. Time grows with their square.
 const MOST_PAIRED: usize = 128;

@@ -14,7 +14,7 @@ use crate::runtime::error::{Error, Result};
 /// A ridge, relative to the diagonal, that lets collinear columns be factorised.
 const RIDGE: f64 = 1e-10;
 /// Updates of the priors for each Gram matrix. Each costs a factorisation.
-const UPDATES: usize = 4;
+const UPDATES: usize = 5;
 /// The least share of itself that the noise falls to in those updates, since a sketched Gram matrix
 /// cannot tell a smaller one.
 const NOISE_FALL: f64 = 0.05;

@@ -19,7 +19,7 @@
 //! # Ok::<(), quantensor::Error>(())
 //! ```
 
-// The tuned constants of these modules were set on `benches/smooth.py` and `benches/defaults.py`.
+// The tuned constants of these modules were set on `benches/smooth.py`.
 mod axis;
 mod centre;
 mod evidence;
@@ -36,6 +36,8 @@ mod smoother;
 mod spread;
 mod sum;
 mod tested;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use fit::SmoothJob;
 pub use fit::{Fit, Settings, fit};

@@ -10,7 +10,7 @@ use crate::objective::problem::Response;
 use crate::runtime::error::Result;
 
 /// An error counts as at most this many times the median one, so that outliers do not set the spread.
-const CAP: f64 = 6.0;
+const CAP: f64 = 10.0;
 /// The least spread that rows are weighted by, as a share of the median absolute error.
 const FLOOR: f64 = 0.2;
 

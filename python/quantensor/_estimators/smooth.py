@@ -31,7 +31,7 @@ class SmoothInteractionRegressor(Regressor):
     """A smooth curve for each variable, and a smooth surface for each pair that earns one.
 
     Each level is the intercept, plus its curves and surfaces, plus a linear part in the covariates.
-    Terms are linear between up to 32 knots, and constant beyond the range of the data. The data
+    Terms are linear between up to 48 knots, and constant beyond the range of the data. The data
     choose which terms there are, and how smooth each is. The levels share a centre and a spread,
     and each departs from those where held-out rows bear it out.
 

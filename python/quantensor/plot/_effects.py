@@ -81,7 +81,12 @@ def effects(
     for term, ax in zip(curves, panels, strict=False):
         _draw_curve(ax, model, term, levels)
     if curves and len(levels) > 1:
-        panels[0].legend(frameon=False, fontsize="small")
+        handles, labels = panels[0].get_legend_handles_labels()
+        if axes is None:
+            place = {"loc": "outside upper center", "ncols": len(labels)}
+            panels[0].figure.legend(handles, labels, frameon=False, **place)
+        else:
+            panels[0].legend(handles, labels, fontsize="small")
     for term, row in zip(surfaces, panels[len(curves) :].reshape(-1, len(shown)), strict=False):
         _draw_surface(row, model, term, shown)
     if not chosen:
@@ -161,7 +166,7 @@ def _draw_curve(ax: Any, model: SmoothInteractionRegressor, term: int, levels: l
     from matplotlib import colormaps
 
     [(at, discrete)], mass = _places(ax, model, term), model.term_masses_[term]
-    edges = _edges(at) if discrete else _edges(at).clip(at[0], at[-1])
+    edges = _edges(at)
     density = mass / np.diff(edges)
     floor = {"transform": ax.get_xaxis_transform(), "color": "0.88", "linewidth": 0, "zorder": 0}
     heights = np.r_[density, 0] * (_DENSITY_HEIGHT / density.max())
