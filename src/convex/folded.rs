@@ -99,7 +99,11 @@ impl<'a, 'x> Folded<'a, 'x> {
     }
 
     fn tolerance(&self) -> f32 {
-        if self.prepared.guarded { ROUGH } else { CLOSE }
+        match (self.prepared.guarded, self.prepared.is_large()) {
+            (true, true) => 2.0 * ROUGH,
+            (true, false) => ROUGH,
+            (false, _) => CLOSE,
+        }
     }
 
     /// A weight for every row: zero outside the set, and summing to one.

@@ -28,6 +28,11 @@ use crate::solver::batch::Batch;
 /// are a part of the data, and no accident.
 const MOST_SPOILT: (usize, usize) = (3, 100);
 
+/// Above this many rows times coordinates a search is thrifty: it starts with fewer points, fits them
+/// more roughly, and keeps one fit for each level. Four tasks of `benches/defaults.py` are
+/// this large, and would otherwise take most of its time.
+const LARGE: usize = 1_000_000;
+
 pub struct Prepared {
     pub layout: Layout,
     pub design: Design,
@@ -161,6 +166,10 @@ impl Prepared {
     pub fn varying(&self) -> usize {
         let squares = self.design.column_squares(&self.response.weights);
         squares.iter().filter(|&&square| square > 0.0).count()
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.response.y.len() * self.layout.len() > LARGE
     }
 
     pub fn leaves_out_terms(&self) -> bool {

@@ -2,9 +2,6 @@
 
 use crate::objective::penalty::Alphas;
 
-/// An edge must beat its neighbour by this share for the grid to grow past it. Smaller gains are
-/// within the error of rough fits.
-const WORTH_EXTENDING: f64 = 5e-3;
 /// The most values that an axis grows to.
 const LONGEST_AXIS: usize = 14;
 
@@ -31,14 +28,13 @@ impl Axis {
     }
 
     /// Adds a value beyond `best` if that is an end and `score` still falls towards it.
-    fn extend(&mut self, best: f64, score: impl Fn(f64) -> f64) {
+    fn extend(&mut self, best: f64, gain: f64, score: impl Fn(f64) -> f64) {
         let (Some(ratio), last) =
             (self.ratio.filter(|_| self.values.len() < LONGEST_AXIS), self.values.len() - 1)
         else {
             return;
         };
-        let falls_from =
-            |inner: usize| score(best) < score(self.values[inner]) * (1.0 - WORTH_EXTENDING);
+        let falls_from = |inner: usize| score(best) < score(self.values[inner]) * (1.0 - gain);
         if best == self.values[0] && falls_from(1) {
             self.values.insert(0, best * ratio);
         } else if best == self.values[last] && falls_from(last - 1) {
@@ -85,12 +81,12 @@ impl Grid {
         points[crate::selection::candidates::best(points.iter().map(|&point| score(point)))]
     }
 
-    /// The grid grown past each edge that holds the best point.
-    pub fn extended(&self, score: impl Fn(Alphas) -> f64) -> Self {
+    /// The grid grown past each edge that holds the best point, and beats its neighbour by the share `gain`.
+    pub fn extended(&self, gain: f64, score: impl Fn(Alphas) -> f64) -> Self {
         let (best, mut grid) = (self.best(&score), self.clone());
-        grid.nuclear.extend(best.nuclear, |nuclear| score(Alphas { nuclear, ..best }));
-        grid.l1.extend(best.l1, |l1| score(Alphas { l1, ..best }));
-        grid.l2.extend(best.l2, |l2| score(Alphas { l2, ..best }));
+        grid.nuclear.extend(best.nuclear, gain, |nuclear| score(Alphas { nuclear, ..best }));
+        grid.l1.extend(best.l1, gain, |l1| score(Alphas { l1, ..best }));
+        grid.l2.extend(best.l2, gain, |l2| score(Alphas { l2, ..best }));
         grid
     }
 }

@@ -4,7 +4,7 @@ use ndarray::{Array1, Array3};
 
 use super::grid::{Axis, Grid};
 use super::stages::{Pilot, sequences};
-use super::{Path, Search, is_large};
+use super::{Path, Search};
 use crate::convex::folded::{Folded, Start, Track, Trial};
 use crate::convex::recipe::Recipe;
 use crate::model::Model;
@@ -27,6 +27,15 @@ const RIDGE_SHARE: f64 = 0.3;
 /// Where the median found nothing a tail still may, so its axis is centred no higher than this many
 /// times the automatic penalty.
 const HEAVIEST_START: f64 = 3.0;
+
+/// The standard errors by which a second stage must win to stand alone. It is slower to certify.
+const STAGE_MARGIN: f64 = 1.0;
+/// A grid's new points go to two threads from this many on. The second half loses its warm start.
+const FEWEST_TO_HALVE: usize = 6;
+
+/// The share by which an edge must beat its neighbour for the grid to grow, with refinement and
+/// without. Smaller gains are within the error of the folds' fits.
+const WORTH_EXTENDING: (f64, f64) = (5e-3, 1e-3);
 
 /// A candidate at one level. `None` is the final model at the median, with its intercept moved.
 pub type Candidate = Option<Recipe>;
@@ -53,7 +62,7 @@ pub struct Level<'a, 'x> {
 
 /// An axis still grows from two values, but only as far as that pays.
 fn thrifty((ratio, count): (f64, usize), folded: &Folded) -> (f64, usize) {
-    (ratio, if is_large(folded.prepared) { 2 } else { count })
+    (ratio, if folded.prepared.is_large() { 2 } else { count })
 }
 
 impl Line {
@@ -185,19 +194,24 @@ impl<'a, 'x> Level<'a, 'x> {
 
     /// Tries the grids' new points until they stop growing.
     fn grow(&mut self, control: &Control) -> Result<()> {
+        let gain = if self.search.refine { WORTH_EXTENDING.0 } else { WORTH_EXTENDING.1 };
         loop {
-            let track = |line: &Line, with_whole| {
+            let tracks = |line: &Line, with_whole| -> Vec<Track> {
                 let untried =
                     line.grid.points().into_iter().filter(|&alphas| self.entry(alphas).is_none());
                 let recipes: Vec<Recipe> = untried.map(|alphas| self.plain(alphas)).collect();
-                (!recipes.is_empty()).then(|| Track {
-                    recipes,
+                let track = |recipes: &[Recipe]| Track {
+                    recipes: recipes.to_vec(),
                     start: line.best.clone(),
                     with_whole,
-                })
+                };
+                recipes
+                    .chunks(recipes.len().div_ceil(2).max(FEWEST_TO_HALVE - 1))
+                    .map(track)
+                    .collect()
             };
-            let ridge = self.ridge.as_ref().and_then(|line| track(line, false));
-            let tracks: Vec<Track> = track(&self.main, true).into_iter().chain(ridge).collect();
+            let ridge = self.ridge.iter().flat_map(|line| tracks(line, false));
+            let tracks: Vec<Track> = tracks(&self.main, true).into_iter().chain(ridge).collect();
             if tracks.is_empty() {
                 return Ok(());
             }
@@ -211,9 +225,11 @@ impl<'a, 'x> Level<'a, 'x> {
                 }
                 self.models.extend(whole.map(|model| (recipe.first, model)));
             }
-            self.main.grid = self.main.grid.extended(|alphas| self.score(alphas));
-            let ridge =
-                self.ridge.as_ref().map(|line| line.grid.extended(|alphas| self.score(alphas)));
+            self.main.grid = self.main.grid.extended(gain, |alphas| self.score(alphas));
+            let ridge = self
+                .ridge
+                .as_ref()
+                .map(|line| line.grid.extended(gain, |alphas| self.score(alphas)));
             self.ridge.iter_mut().zip(ridge).for_each(|(line, grid)| line.grid = grid);
         }
     }
@@ -222,7 +238,12 @@ impl<'a, 'x> Level<'a, 'x> {
     fn try_all(&mut self, sequences: Vec<Vec<Recipe>>, control: &Control) -> Result<()> {
         let track = |recipes| Track { recipes, start: self.main.best.clone(), with_whole: false };
         for trial in self.folded.run(sequences.into_iter().map(track).collect(), control)? {
-            self.candidates.enter(Some(trial.recipe), trial.predictions, 0.0, &self.folded.folds);
+            self.candidates.enter(
+                Some(trial.recipe),
+                trial.predictions,
+                STAGE_MARGIN,
+                &self.folded.folds,
+            );
         }
         Ok(())
     }
@@ -230,10 +251,10 @@ impl<'a, 'x> Level<'a, 'x> {
     /// The best point of the grid, or with refinement an average of at most `most` candidates.
     pub fn choice(&self, most: usize) -> Choice<Candidate> {
         let plain = self.entry(self.best_alphas()).expect("the grid is complete");
-        if self.search.refine {
-            self.candidates.blend(plain, most)
-        } else {
-            self.candidates.choose(plain)
+        match (self.search.refine, self.folded.prepared.is_large()) {
+            (true, false) => self.candidates.blend(plain, most),
+            (true, true) => self.candidates.choose(self.candidates.leader().unwrap_or(plain)),
+            (false, _) => self.candidates.choose(plain),
         }
     }
 

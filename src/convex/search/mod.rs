@@ -25,9 +25,6 @@ use crate::selection::split::Split;
 /// The most certified fits that the median's model averages, and that another level's does with the
 /// median's as one. More steady the choice, and take most of a search's time.
 const MOST_MEMBERS: (usize, usize) = (3, 2);
-/// Above this many rows times coordinates a search is thrifty: its axes start with two values, and
-/// it keeps one fit for each level. On the large tasks of `benches/defaults.py` that costs under 1%.
-const LARGE: usize = 1_000_000;
 
 /// What cross-validation may vary.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,10 +43,6 @@ impl Default for Search {
     fn default() -> Self {
         Self { alpha_nuclear: None, alpha_l1: None, alpha_l2: 0.0, refine: true }
     }
-}
-
-fn is_large(prepared: &Prepared) -> bool {
-    prepared.response.y.len() * prepared.layout.len() > LARGE
 }
 
 fn is_off(grid: &Option<Vec<f64>>) -> bool {
@@ -248,10 +241,10 @@ pub fn cross_validate(
                 Ok(select(&level, &level.choice(1))?.with_median(&[]))
             });
         }
-        let most = if is_large(&prepared) { (1, 1) } else { MOST_MEMBERS };
+
         let central = losses[0].central();
         let median = Level::lead(&folded, &search, automatic(central)?, control)?;
-        let chosen = median.choice(most.0);
+        let chosen = median.choice(MOST_MEMBERS.0);
         let mut distinct = vec![central];
         distinct.extend(losses.iter().filter(|&&loss| loss != central));
         let outcomes: Vec<Outcome> = control.map(distinct.clone(), |loss| {
@@ -259,7 +252,7 @@ pub fn cross_validate(
                 return select(&median, &chosen);
             }
             let level = median.follow(&chosen, automatic(loss)?.noise, loss, control)?;
-            select(&level, &level.choice(most.1))
+            select(&level, &level.choice(MOST_MEMBERS.1))
         })?;
         let selection = |loss: &Loss| {
             let position = distinct.iter().position(|other| other == loss).unwrap_or(0);

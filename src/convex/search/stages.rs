@@ -4,7 +4,7 @@
 
 use ndarray::Array1;
 
-use super::{Search, is_large};
+use super::Search;
 use crate::convex::prepared::Prepared;
 use crate::convex::recipe::Recipe;
 use crate::convex::refinement::{Refinement, kept_shape};
@@ -65,7 +65,7 @@ pub fn sequences(
         let knee = (KNEE * plain.noise * levels.l1 / curvature).max(f64::MIN_POSITIVE);
         if structure == Structure::Linear {
             sequences.push(stage(Refinement::Concave { knee }, &CONCAVE));
-        } else if prepared.response.y.len() < coordinates && !is_large(prepared) {
+        } else if prepared.response.y.len() < coordinates && !prepared.is_large() {
             sequences.push(stage(Refinement::Concave { knee }, &CONCAVE[1..2]));
         }
     }
