@@ -20,6 +20,7 @@ nav:
   - model-file.md
   - convex-methods.md
   - factor-methods.md
+  - smooth.md
   - accuracy.md
   - speed.md
   - limits.md
