@@ -26,8 +26,8 @@ const MOST_PAIRED: usize = 128;
 const MOST_POOLED: usize = 300;
 /// The largest table of a surface. Only factors with hundreds of categories reach it.
 const MOST_CELLS: usize = 20_000;
-/// What the first surface pays on top, in log evidence. It leaves about one additive truth in fifty
-/// with a surface.
+/// What the first surface pays on top, in log evidence. More misses a lone weak surface, and half as
+/// much gave one to a tenth of the additive truths.
 const FIRST_SURFACE: f64 = 8.0;
 
 fn menu<'a>(context: Context, surfaces: &'a [Pair]) -> Menu<'a> {
