@@ -9,11 +9,11 @@ use super::Real;
 use super::vector::{add_scaled, flat, flat_mut};
 use crate::runtime::error::{Result, ensure};
 
-/// A column is sparse if at most one entry in this many is non-zero. At that density a sparse Gram
-/// matrix costs about what a dense one does.
+/// A column is sparse if at most one entry in this many is non-zero. A sparse Gram matrix then
+/// takes 1/64 of a dense one's operations, though each is far slower.
 const SPARSE_COLUMN: usize = 8;
-/// With fewer sparse columns than this, dense methods are about as fast and end at a vertex.
-/// `benches/fixed_effects.py` shows both sides of it.
+/// With fewer sparse columns than this, the dense methods are kept. They end at a vertex and give
+/// collinear columns equal shares, but their time grows with the square of the columns.
 const FEWEST_SPARSE_COLUMNS: usize = 64;
 
 /// A matrix that stores only its non-zero entries, row by row (CSR).
