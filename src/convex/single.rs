@@ -184,6 +184,10 @@ impl RunJob {
                 .follow(Track { recipes: vec![recipe], start, with_whole: false }, control)?
                 .remove(0))
         };
+        // The shift makes up for the fit's error, which is larger on a fold's share of the rows. In a
+        // search, picking the lowest held-out loss errs about as much the other way.
+        let trained: usize = folded.folds.iter().map(|fold| fold.train.len()).sum();
+        let seen = trained as f64 / (folded.folds.len() * data.len()) as f64;
         let mut start = Start::default();
         for (&Step { loss, strengths, .. }, fit) in pending {
             let recipe = Recipe { loss, noise: 0.0, first: fit.alphas, second: None };
@@ -195,8 +199,8 @@ impl RunJob {
                     trial.end,
                 )?;
             }
-            fit.shift =
-                Scorer::new(loss, &folded.folds, &trial.predictions).shift(&trial.predictions);
+            let scorer = Scorer::new(loss, &folded.folds, &trial.predictions);
+            fit.shift = scorer.shift(&trial.predictions) * seen.sqrt();
             fit.model.intercept += fit.shift;
         }
         Ok(())
