@@ -38,6 +38,9 @@ def test_one_triangle_is_the_whole_matrix(make, keep, connectomes):
     assert half.symmetric_
     assert whole.symmetric_
     assert_allclose(half.predict(keep(X)), whole.predict(X), atol=1e-9)
+    for model in whole, half:
+        mixed = np.concatenate([X[:40], np.triu(X[40:80]), np.tril(X[80:])])
+        assert_allclose(model.predict(mixed), whole.predict(X), atol=1e-9)
     assert_array_equal(half.coef_, keep(half.coef_))
     assert_allclose(half.entry_scale_, X.std(axis=0))
 

@@ -17,7 +17,11 @@ def fit(
 ) -> tuple[list[_Named], list[tuple[bool, str]]]: ...
 def answer_job(message: bytes, arrays: _Arrays) -> bytes: ...
 def predict(
-    models: tuple[Any, ...], levels: list[float], x: _Observations, covariates: _Array | None
+    models: tuple[Any, ...],
+    levels: list[float],
+    x: _Observations,
+    covariates: _Array | None,
+    symmetric: bool,
 ) -> _Array: ...
 def score(
     objective: _Named, predictions: _Array, y: _Array, sample_weight: _Array | None

@@ -26,7 +26,7 @@ impl Triangle {
     }
 
     /// Each index on this side, with its mirror image.
-    fn pairs(self, size: usize) -> impl Iterator<Item = ([usize; 2], [usize; 2])> {
+    pub fn pairs(self, size: usize) -> impl Iterator<Item = ([usize; 2], [usize; 2])> {
         let upper = (0..size).flat_map(move |i| (i + 1..size).map(move |j| ([i, j], [j, i])));
         upper.map(move |(a, b)| if self == Self::Upper { (a, b) } else { (b, a) })
     }

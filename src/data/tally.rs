@@ -14,7 +14,9 @@ use crate::runtime::control::Control;
 use crate::runtime::error::{Result, reserve};
 
 /// Observations that are added at a time, so that the sums are not most of the memory traffic.
-const BATCH: usize = 4;
+const BATCH: usize = 8;
+/// The doubles in an AVX2 register.
+const LANES: usize = 4;
 
 /// What is known of one entry's values.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -174,9 +176,11 @@ impl TallyJob {
         };
         let summaries = match &self.scope {
             Scope::Everything => {
-                let mut sums = Sums::about(data.peek(0..1, &mut Vec::new()));
+                let mut sums =
+                    Vec::from_iter(data.peek(0..1, &mut Vec::new()).chunks(LANES).map(Sums::about));
                 each_stretch(&mut |values, weights| add_rows(&mut sums, values, weights))?;
-                sums.summaries(self.weights.sum())
+                let weight = self.weights.sum();
+                sums.into_iter().flat_map(|sums| sums.summaries(weight)).take(size).collect()
             }
             Scope::Within(ranges) => {
                 let mut summaries = vec![Summary::EMPTY; ranges.len()];
@@ -197,24 +201,36 @@ impl TallyJob {
     }
 }
 
-/// Running sums for every entry. They are taken about one observation, since a large mean would
-/// cancel their digits.
+/// Running sums for neighbouring entries, which one instruction adds to together. They are taken
+/// about one observation, since a large mean would cancel their digits.
+#[derive(Clone, Copy)]
 struct Sums {
-    origin: Vec<f64>,
-    linear: Vec<f64>,
-    squares: Vec<f64>,
-    lowest: Vec<f64>,
-    highest: Vec<f64>,
+    origin: Lanes,
+    linear: Lanes,
+    squares: Lanes,
+    lowest: Lanes,
+    highest: Lanes,
+}
+
+type Lanes = [f64; LANES];
+
+/// The first values, with zeros for any that are lacking.
+#[inline(always)]
+fn lanes(values: &[f64]) -> Lanes {
+    match values.first_chunk() {
+        Some(&full) => full,
+        None => std::array::from_fn(|k| values.get(k).copied().unwrap_or(0.0)),
+    }
 }
 
 impl Sums {
     fn about(origin: &[f64]) -> Self {
-        let (copy, zeros) = (|| origin.to_vec(), || vec![0.0; origin.len()]);
-        Self { origin: copy(), linear: zeros(), squares: zeros(), lowest: copy(), highest: copy() }
+        let (origin, zeros) = (lanes(origin), [0.0; LANES]);
+        Self { origin, linear: zeros, squares: zeros, lowest: origin, highest: origin }
     }
 
-    fn summaries(&self, weight: f64) -> Vec<Summary> {
-        let summary = |k: usize| {
+    fn summaries(self, weight: f64) -> [Summary; LANES] {
+        std::array::from_fn(|k| {
             let offset = self.linear[k] / weight;
             Summary {
                 weight,
@@ -223,50 +239,56 @@ impl Sums {
                 lowest: self.lowest[k],
                 highest: self.highest[k],
             }
-        };
-        (0..self.origin.len()).map(summary).collect()
+        })
     }
 
     #[inline(always)]
-    fn add<const N: usize>(&mut self, values: &[f64], weights: &[f64; N]) {
-        let size = self.origin.len();
-        let rows: [&[f64]; N] = std::array::from_fn(|i| &values[i * size..][..size]);
-        let [linear, squares, lowest, highest] =
-            [&mut self.linear, &mut self.squares, &mut self.lowest, &mut self.highest];
-        add_to(rows, weights, &self.origin, linear, squares, lowest, highest);
-    }
-}
-
-/// The sums are separate arguments, which tells the compiler that they do not overlap.
-#[inline(always)]
-fn add_to<const N: usize>(
-    rows: [&[f64]; N],
-    weights: &[f64; N],
-    origin: &[f64],
-    linear: &mut [f64],
-    squares: &mut [f64],
-    lowest: &mut [f64],
-    highest: &mut [f64],
-) {
-    let sums = linear.iter_mut().zip(squares).zip(lowest.iter_mut().zip(highest));
-    for (k, (((linear, squares), (lowest, highest)), origin)) in sums.zip(origin).enumerate() {
-        for (row, weight) in rows.iter().zip(weights) {
-            let (value, distance) = (row[k], row[k] - origin);
-            *linear += weight * distance;
-            *squares += weight * distance * distance;
-            *lowest = if value < *lowest { value } else { *lowest };
-            *highest = if value > *highest { value } else { *highest };
+    fn add(&mut self, values: Lanes, weight: f64) {
+        for (k, value) in values.into_iter().enumerate() {
+            let distance = value - self.origin[k];
+            self.linear[k] += weight * distance;
+            self.squares[k] += weight * distance * distance;
+            self.lowest[k] = if self.lowest[k] < value { self.lowest[k] } else { value };
+            self.highest[k] = if self.highest[k] > value { self.highest[k] } else { value };
         }
     }
 }
 
 #[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2+fma"))]
-fn add_rows(sums: &mut Sums, values: &[f64], weights: &[f64]) {
-    let (size, (batches, rest)) = (sums.origin.len(), weights.as_chunks::<BATCH>());
-    for (values, weights) in values.chunks(BATCH * size).zip(batches) {
-        sums.add(values, weights);
+fn add_rows(all: &mut [Sums], values: &[f64], weights: &[f64]) {
+    let size = values.len() / weights.len();
+    for (values, weights) in values.chunks(BATCH * size).zip(weights.chunks(BATCH)) {
+        for (block, stored) in all.iter_mut().enumerate() {
+            let mut sums = *stored;
+            for (row, &weight) in weights.iter().enumerate() {
+                sums.add(lanes(&values[row * size + block * LANES..(row + 1) * size]), weight);
+            }
+            *stored = sums;
+        }
     }
-    for (values, &weight) in values[BATCH * batches.len() * size..].chunks(size).zip(rest) {
-        sums.add(values, &[weight]);
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array2, Axis};
+
+    use super::*;
+
+    #[test]
+    fn each_entry_is_summarised_whatever_is_left_over_from_the_lanes_and_batches() -> Result<()> {
+        for (rows, columns) in [(1, 1), (19, 4), (21, 7), (9001, 9)] {
+            let x = Array2::from_shape_fn((rows, columns), |(i, j)| {
+                1e4 + ((i * i + 7 * j) as f64).sin()
+            });
+            let data = Data::new(x.view(), x.column(0), None, None)?;
+            let found = tally(&data, Scope::Everything, None, &Control::default())?.summaries;
+            assert_eq!(found.len(), columns);
+            for (summary, column) in found.iter().zip(x.axis_iter(Axis(1))) {
+                assert!((summary.deviation() - column.std(0.0)).abs() < 1e-9);
+                assert_eq!(summary.lowest, column.fold(f64::MAX, |low, &value| low.min(value)));
+                assert_eq!(summary.highest, column.fold(f64::MIN, |high, &value| high.max(value)));
+            }
+        }
+        Ok(())
     }
 }

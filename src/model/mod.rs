@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::predict::predict_each;
 pub use self::predict::predict_levels;
-pub(crate) use self::predict::predict_rows;
+pub(crate) use self::predict::{predict_rows, predict_symmetric};
 use crate::data::covariates::Covariates;
 use crate::data::observations::Observations;
 use crate::runtime::error::{Result, ensure};

@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayView2, Axis, Ix2, s};
 use super::Model;
 use crate::data::covariates::Covariates;
 use crate::data::observations::{CHUNK, LARGEST, Observations, check_sparse};
-use crate::data::reading::Reading;
+use crate::data::reading::{Reading, Triangle};
 use crate::data::{Data, cut};
 use crate::linalg::vector::{flat_mut, max_abs};
 use crate::linalg::{add_product, multiply};
@@ -152,6 +152,34 @@ pub fn predict_levels<'a, 'z>(
 ) -> Result<Array2<f64>> {
     let ascending = ascending_levels(models.len(), levels)?;
     Ok(sort_levels(predict_each(models, &x.into(), covariates.into())?, &ascending))
+}
+
+/// As [`predict_levels`], for models of symmetric matrices. An observation that has one side filled
+/// and zeros on the other stands for the whole matrix, however those of the fit were stored.
+pub(crate) fn predict_symmetric<'z>(
+    models: &[Model],
+    levels: &[f64],
+    x: Observations,
+    covariates: impl Into<Covariates<'z>>,
+) -> Result<Array2<f64>> {
+    let ascending = ascending_levels(models.len(), levels)?;
+    let mut totals = predict_each(models, &x, covariates.into())?;
+    let Some(size) = x.square_size() else { return Ok(sort_levels(totals, &ascending)) };
+    let mut buffer = Vec::new();
+    for rows in cut(0..totals.nrows(), x.chunk_length()) {
+        let entries = x.peek(&Vec::from_iter(rows.clone()), Reading::AS_STORED, &mut buffer);
+        for (row, entries) in rows.zip(entries.chunks(size * size)) {
+            let matrix = ArrayView2::from_shape((size, size), entries).expect("square");
+            let Some(side) = Triangle::filled_in(matrix) else { continue };
+            for (total, coef) in
+                totals.row_mut(row).iter_mut().zip(models.iter().map(Model::matrix))
+            {
+                *total +=
+                    side.pairs(size).map(|(own, mirror)| coef[mirror] * matrix[own]).sum::<f64>();
+            }
+        }
+    }
+    Ok(sort_levels(totals, &ascending))
 }
 
 /// The positions of the levels from the lowest to the highest, if there is one for each model.

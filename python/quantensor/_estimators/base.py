@@ -205,7 +205,8 @@ class Regressor(RegressorMixin, Stored):
 
     def _predict_arrays(self, x: Any, z: Any) -> Array:
         """A column for each level, from the output of `_observations`."""
-        call = partial(_core.predict, self._models(), self.quantile_.ravel().tolist(), x, z)
+        levels, symmetric = self.quantile_.ravel().tolist(), bool(self._at("symmetric_", 0))
+        call = partial(_core.predict, self._models(), levels, x, z, symmetric)
         with hinting(x.shape, self._takes_tensors, self._at("coef_", 0).shape):
             return interruptibly(call, x.size >= _LONG_PREDICTION)
 

@@ -38,10 +38,7 @@ fn on_linear(
         is_plain && saved.fits().iter().all(|fit| vector(fit, "alpha_l1_").sum() == 0.0),
         "only a linear fit with no penalty has such errors; use term_tests or the bootstrap"
     );
-    let linear = |model: &AnyModel| {
-        if let AnyModel::Linear(model) = model { Some(model.clone()) } else { None }
-    };
-    let models = Vec::from_iter(saved.models().iter().filter_map(linear));
+    let models = saved.linear_models();
     let (data, fit_intercept) = (rows.data()?, parameters(&saved).flag("fit_intercept", true)?);
     let name = |k: usize| {
         names

@@ -17,6 +17,7 @@ use self::parts::required;
 use super::{Fitted, Parameters, Value};
 use crate::data::observations::Observations;
 use crate::model::any::AnyModel;
+use crate::model::{Model, predict_symmetric};
 use crate::objective::loss::Loss;
 use crate::runtime::error::{Error, Result, ensure};
 
@@ -187,7 +188,21 @@ impl SavedModel {
         covariates: Option<ArrayView2<f64>>,
     ) -> Result<Array2<f64>> {
         let levels = Vec::from_iter(self.losses.iter().copied().map(Loss::level));
+        if *self.fits()[0].field("symmetric_") == Value::Flag(true)
+            && !self.fits()[0].has("variables_")
+        {
+            return predict_symmetric(&self.linear_models(), &levels, x.into(), covariates);
+        }
         AnyModel::predict_levels(&self.models, &levels, x, covariates)
+    }
+
+    /// None if the model is smooth.
+    pub(super) fn linear_models(&self) -> Vec<Model> {
+        let linear = |model: &AnyModel| match model {
+            AnyModel::Linear(model) => Some(model.clone()),
+            AnyModel::Smooth(_) => None,
+        };
+        self.models.iter().filter_map(linear).collect()
     }
 }
 

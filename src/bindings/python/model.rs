@@ -46,9 +46,14 @@ fn predict<'py>(
     levels: Vec<f64>,
     x: Floats<'py>,
     covariates: Table<'py>,
+    symmetric: bool,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     let (models, x, covariates) = (models.models(), x.view(), covariates.view());
-    Ok(py.detach(|| crate::predict_levels(&models, &levels, x, covariates))?.into_pyarray(py))
+    let predict = || match symmetric {
+        true => crate::model::predict_symmetric(&models, &levels, x, covariates),
+        false => crate::predict_levels(&models, &levels, x, covariates),
+    };
+    Ok(py.detach(predict)?.into_pyarray(py))
 }
 
 /// The mean over levels of the share of the loss that the predictions remove.
