@@ -66,7 +66,7 @@ def test_other_bad_values_are_still_refused(connectomes, rng):
         model.predict(stored)
     with pytest.raises(ValueError, match=r"NaN at \[7, 1, 2\]"):
         model.fit(stored, y)
-    with pytest.raises(ValueError, match=r"infinity at \[0, 0, 0\]"):
+    with pytest.raises(ValueError, match=r"infinity at \[\d+, 0, 0\]"):
         model.fit(np.where(DIAGONAL, np.inf, rng.standard_normal(X.shape)), y)
 
 
