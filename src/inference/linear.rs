@@ -50,7 +50,7 @@ impl<'a> Linear<'a> {
         );
         let sample = Sample::new(data, groups, control)?;
         let (columns, first) =
-            (stacked(&entry_columns(data)?, &covariate_columns(data)), usize::from(fit_intercept));
+            (stacked(&entry_columns(data)?, &covariate_columns(data)?), usize::from(fit_intercept));
         let is_constant = |j: usize| columns.row(j).iter().all(|&value| value == columns[[j, 0]]);
         let reported = Vec::from_iter(
             (0..first + columns.nrows())

@@ -147,8 +147,9 @@ pub fn zeroed(values: Array1<f64>, tolerance: f64) -> Array1<f64> {
 }
 
 /// The covariates, as rows.
-pub fn covariate_columns(data: &Data) -> Array2<f64> {
-    data.covariates.t().as_standard_layout().into_owned()
+pub fn covariate_columns(data: &Data) -> Result<Array2<f64>> {
+    let columns = data.covariates.stored.dense_columns()?;
+    Ok(if columns.is_empty() { Array2::zeros((0, data.len())) } else { columns })
 }
 
 /// The entries of `X`, as rows.

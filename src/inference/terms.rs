@@ -161,7 +161,7 @@ pub fn term_tests(
     let task = Task {
         terms: terms.normalised(&sample)?,
         is_curve: terms.ranges.iter().map(|range| range.len() > 1).collect(),
-        covariates: covariate_columns(data),
+        covariates: covariate_columns(data)?,
         y: sample.centred(&data.y, fit_intercept),
         sample: &sample,
         fit_intercept,

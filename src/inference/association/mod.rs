@@ -82,7 +82,7 @@ pub fn association_test(
     ensure!(!levels.is_empty(), "quantile must hold at least one level");
     ensure!(options.resamples >= 19, "n_resamples must be at least 19, got {}", options.resamples);
     let sample = Sample::new(data, options.groups, control)?;
-    let basis = sample.basis(true, covariate_columns(data))?;
+    let basis = sample.basis(true, covariate_columns(data)?)?;
     ensure!(
         sample.len() > basis.len() + 1,
         "{} rows are too few to test an entry beside the covariates",
