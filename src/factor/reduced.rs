@@ -7,7 +7,7 @@ use super::block::{Baseline, Block, Features, Regression};
 use super::fit::weights_within;
 use crate::convex::{Settings, Structure, fit_unpenalised};
 use crate::data::Data;
-use crate::linalg::{product, vector::weighted_quantile};
+use crate::linalg::vector::weighted_quantile;
 use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::objective::problem::Response;
@@ -115,7 +115,9 @@ pub fn scores(data: &Data, loss: Loss, control: &Control) -> Result<Array1<f64>>
             let (nothing, mut centred) = (Array2::zeros((data.len(), 1)), data.clone());
             centred.y = y.clone();
             let model = regress(&centred, nothing.view().into_dyn(), loss, true, control)?;
-            &y - product(data.covariates.view(), &model.covariate_coef) - model.intercept
+            let mut residuals = &y - model.intercept;
+            data.covariates.stored.add_product(residuals.view_mut(), &-&model.covariate_coef);
+            residuals
         }
     };
     let slopes = match loss.quantile() {

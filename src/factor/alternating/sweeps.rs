@@ -214,6 +214,7 @@ impl Sweeper<'_, '_> {
         // Orthonormalising a Tucker factor changes its penalty, so an exact one would gain nothing.
         let first = if state.factors.form == Decomposition::Cp { 0 } else { blocks - 1 };
         for index in first..blocks {
+            let before = state.clone();
             let mut block = state.factors.block(index, penalties, workspace, Precision::Double)?;
             let is_small = block.values.len() <= MOST_EXACT_UNKNOWNS
                 && regression.baseline.basis.len() <= MOST_COUPLED;
@@ -225,7 +226,12 @@ impl Sweeper<'_, '_> {
                 block.snap_to_zero(share);
             }
             state.fitted = block.fitted(regression, &state.coordinates);
-            state.factors.accept(index, &block.values)?;
+            // A block that interpolates its rows is so degenerate that its programme can break down.
+            if max_abs(&state.fitted).is_finite() {
+                state.factors.accept(index, &block.values)?;
+            } else {
+                *state = before;
+            }
         }
         Ok(())
     }
