@@ -85,6 +85,15 @@ impl Covariates<'_> {
         if let Stored::Sparse(matrix) = &self.0 { Some(matrix) } else { None }
     }
 
+    /// A sparse copy of all the `rows`, whether or not that pays.
+    pub(crate) fn to_sparse(&self, rows: usize) -> Sparse {
+        match &self.0 {
+            Stored::Absent => Sparse::from_dense(Array2::zeros((rows, 0)).view()),
+            Stored::Dense(matrix) => Sparse::from_dense(matrix.view()),
+            Stored::Sparse(matrix) => Sparse::clone(matrix),
+        }
+    }
+
     /// The columns as the rows of a dense matrix, for the methods that have no sparse form.
     pub(crate) fn dense_columns(&self) -> Result<Array2<f64>> {
         Ok(match &self.0 {
@@ -106,36 +115,6 @@ impl Covariates<'_> {
             }
             Stored::Sparse(matrix) => totals += &matrix.product(coef),
             Stored::Dense(_) | Stored::Absent => {}
-        }
-    }
-}
-
-/// The covariates of training data. Methods with no sparse form read them as a dense matrix, which
-/// is written out when the first of them asks.
-#[derive(Clone)]
-pub struct Held {
-    pub stored: Covariates<'static>,
-    dense: std::sync::OnceLock<Array2<f64>>,
-}
-
-impl Held {
-    pub fn new(stored: Covariates<'static>) -> Self {
-        Self { stored, dense: std::sync::OnceLock::new() }
-    }
-
-    pub fn ncols(&self) -> usize {
-        self.stored.ncols()
-    }
-}
-
-impl std::ops::Deref for Held {
-    type Target = ndarray::ArrayRef2<f64>;
-
-    fn deref(&self) -> &Self::Target {
-        match &self.stored.0 {
-            Stored::Dense(matrix) => matrix,
-            Stored::Sparse(matrix) => self.dense.get_or_init(|| matrix.to_dense()),
-            Stored::Absent => unreachable!("a working copy has a matrix, if only an empty one"),
         }
     }
 }

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewD, Axis, s};
 
-use crate::data::covariates::{Covariates, Held};
+use crate::data::covariates::Covariates;
 use crate::data::job::{Job, decode};
 use crate::data::layout::Layout;
 use crate::data::observations::{Chunks, Observations, check_finite, check_sparse};
@@ -39,7 +39,7 @@ pub struct Data<'a> {
     rows: Vec<usize>,
     pub(crate) y: Array1<f64>,
     pub(crate) sample_weight: Array1<f64>,
-    pub(crate) covariates: Held,
+    pub(crate) covariates: Covariates<'static>,
 }
 
 impl<'a> Data<'a> {
@@ -98,7 +98,7 @@ impl<'a> Data<'a> {
 
         let covariates = covariates.into();
         covariates.check("y", n)?;
-        let covariates = Held::new(covariates.to_working_copy(n));
+        let covariates = covariates.to_working_copy(n);
 
         let all = Self {
             x,
@@ -121,7 +121,7 @@ impl<'a> Data<'a> {
             rows: positions.iter().map(|&position| self.rows[position]).collect(),
             y: self.y.select(Axis(0), positions),
             sample_weight: self.sample_weight.select(Axis(0), positions),
-            covariates: Held::new(self.covariates.stored.select(positions)),
+            covariates: self.covariates.select(positions),
         }
     }
 

@@ -116,7 +116,7 @@ pub fn scores(data: &Data, loss: Loss, control: &Control) -> Result<Array1<f64>>
             centred.y = y.clone();
             let model = regress(&centred, nothing.view().into_dyn(), loss, true, control)?;
             let mut residuals = &y - model.intercept;
-            data.covariates.stored.add_product(residuals.view_mut(), &-&model.covariate_coef);
+            data.covariates.add_product(residuals.view_mut(), &-&model.covariate_coef);
             residuals
         }
     };

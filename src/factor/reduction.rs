@@ -222,6 +222,6 @@ impl Projection<'_, '_> {
     pub fn predict_exactly(&self, fold: usize, ranks: &[usize]) -> Result<Array1<f64>> {
         let Fold { train, test, .. } = &self.reduction.folds[fold];
         self.core_model(fold, ranks, train)?
-            .predict(self.cores_of(fold, ranks, test).view(), test.covariates.stored.clone())
+            .predict(self.cores_of(fold, ranks, test).view(), test.covariates.clone())
     }
 }

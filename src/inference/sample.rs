@@ -148,7 +148,7 @@ pub fn zeroed(values: Array1<f64>, tolerance: f64) -> Array1<f64> {
 
 /// The covariates, as rows.
 pub fn covariate_columns(data: &Data) -> Result<Array2<f64>> {
-    let columns = data.covariates.stored.dense_columns()?;
+    let columns = data.covariates.dense_columns()?;
     Ok(if columns.is_empty() { Array2::zeros((0, data.len())) } else { columns })
 }
 

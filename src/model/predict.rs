@@ -137,7 +137,7 @@ pub(super) fn predict_each(
 /// One column for each model, for the observations in use of the data that it was fitted to.
 pub(crate) fn predict_rows(models: &[Model], data: &Data) -> Result<Array2<f64>> {
     let x = (data.observations(), data.reading());
-    add_rows(offsets(models, data.len(), &data.covariates.stored), models, x, data.rows())
+    add_rows(offsets(models, data.len(), &data.covariates), models, x, data.rows())
 }
 
 /// One column for each model, which is fitted at the matching quantile level.

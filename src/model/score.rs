@@ -19,7 +19,7 @@ pub fn d2_score(
     let (y, weights) = (&data.y, data.weights());
     let constant = loss.checked()?.best_constant(y, &weights);
     let (left, whole) = (
-        loss.mean(&(y - &data.covariates.column(0)), &weights),
+        loss.mean(&(y - &data.covariates.dense_columns()?.row(0)), &weights),
         loss.mean(&(y - constant), &weights),
     );
     Ok(if whole > 0.0 { 1.0 - left / whole } else { f64::from(left == 0.0) })

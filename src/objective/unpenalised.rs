@@ -19,7 +19,7 @@ pub struct Origin {
 /// The response, and a basis of dense vectors for the intercept and the covariates.
 pub fn set_up(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
     let (response, origin) = response(data, fit_intercept);
-    let covariates = data.covariates.stored.dense_columns()?;
+    let covariates = data.covariates.dense_columns()?;
     let basis = Basis::new(data.len(), fit_intercept).extended(covariates, &response.weights)?;
     Ok((response, basis, origin))
 }
@@ -27,7 +27,7 @@ pub fn set_up(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Orig
 /// The same, but sparse covariates stay so, and are not among the basis's `vectors`.
 pub fn set_up_sparse(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
     let (response, origin) = response(data, fit_intercept);
-    let basis = basis(&data.covariates.stored, fit_intercept, &response.weights)?;
+    let basis = basis(&data.covariates, fit_intercept, &response.weights)?;
     Ok((response, basis, origin))
 }
 

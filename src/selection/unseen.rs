@@ -31,13 +31,7 @@ pub struct Categories {
 
 impl Categories {
     pub fn new(data: &Data) -> Result<Self> {
-        let covariates = &data.covariates;
-        let covariates = covariates
-            .stored
-            .sparse()
-            .cloned()
-            .unwrap_or_else(|| Sparse::from_dense(covariates.view()));
-        let columns = covariates.beside(&dummies(data)?);
+        let columns = data.covariates.to_sparse(data.len()).beside(&dummies(data)?);
         let lengths = columns.column_squares(&Array1::ones(data.len())).sqrt();
         let factor = |(j, &length): (usize, &f64)| {
             if length > 0.0 { (2.0 + (j as f64).sin()) / length } else { 0.0 }
