@@ -6,7 +6,6 @@ The argument is the folder that `check-languages` fills.
 import os
 import subprocess
 import sys
-import timeit
 from pathlib import Path
 
 import numpy as np
@@ -27,17 +26,16 @@ model = SparseLowRankRegressor(quantile=0.75).fit(X, y)
 with pytest.raises(ValueError, match="quantile") as mistake:
     SparseLowRankRegressor(quantile=75).fit(X, y)
 
-print(f"python: seconds {min(timeit.repeat(lambda: model.fit(X, y), number=1, repeat=20)):.3g}")
 folder = Path(sys.argv[1])
 for path in sorted(folder.glob("*.txt")):
-    numbers, message, *seconds = path.read_text().splitlines()
+    numbers, message, *_ = path.read_text().splitlines()
     *coef, prediction = map(float, numbers.split())
     assert_allclose(coef, model.coef_.ravel(), rtol=0, atol=1e-10)
     # R has another BLAS, and the intercept is calibrated by rough fits in single precision.
     allowed = 1e-4 if path.stem == "r" else 1e-10
     assert_allclose(prediction, model.predict(X)[0], rtol=0, atol=allowed)
     assert message == str(mistake.value), message
-    print(f"{path.stem}: the same coefficients and message", *(f"; seconds {s}" for s in seconds))
+    print(f"{path.stem}: the same coefficients and message")
 
 PROGRAMS = {
     "rust": [folder / "exchange-rust"],

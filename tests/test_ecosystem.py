@@ -13,6 +13,7 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from quantensor import _core
 from quantensor._dispatch import Engine
+from quantensor._validate import dense
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -27,7 +28,7 @@ class Folding:
 
     def _arrange(self, X, z):
         first, others = super()._arrange(X, z)
-        x = np.column_stack([first[:, 0], others])
+        x = np.column_stack([first[:, 0], dense(others)])
         rows = max(k for k in range(1, math.isqrt(x.shape[1]) + 1) if x.shape[1] % k == 0)
         return x.reshape(len(x), rows, -1), None
 

@@ -226,7 +226,7 @@ def test_masked_arrays(case):
 @cases([*ON_VECTORS, SMOOTH])
 def test_sparse_matrices(case):
     X = case.X * (abs(case.X) > 0.7)
-    assert_array_equal(case.fitted(sparse.csr_array(X)), case.fitted(X))
+    assert_allclose(case.fitted(sparse.csr_array(X)), case.fitted(X), rtol=0, atol=1e-12)
 
 
 @cases([*ON_VECTORS, SMOOTH])

@@ -259,8 +259,6 @@ def bootstrap(
     metadata = {"sample_weight": sample_weight, "covariates": covariates, "groups": groups}
     whole = fit_through(clone(estimator), X, y, **metadata)
     model, X = unwrap(whole, X)
-    if not hasattr(model, "coef_"):
-        raise TypeError(f"{type(model).__name__} has no coefficients to resample; use term_tests")
     x, y, weights, z = model._arrays(X, y, sample_weight, covariates)
     positions = range(model.quantile_.size)
     refitted, first, coef_scales = _plan(model)

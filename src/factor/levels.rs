@@ -17,6 +17,9 @@ use crate::selection::folds::Fold;
 /// The standard errors by which a level's own slopes must beat the median's. Set on
 /// `benches/defaults.py` and the three squares.
 const OWN_SLOPES_MARGIN: f64 = 0.5;
+/// With fewer rows than this beyond a level, its own slopes are not tried. The winner would be the
+/// one that was lucky on those rows, and the shift that they set would be too small.
+const FEWEST_BEYOND: f64 = 10.0;
 
 /// `search` takes a loss and the median's winner, and gives its own winner with the held-out
 /// predictions. `fit` fits a winner to all the rows.
@@ -28,19 +31,21 @@ pub fn calibrated<Winner: Send + Sync>(
     search: impl Fn(Loss, Option<&Winner>) -> Result<(Array1<f64>, Winner)> + Sync,
     fit: impl Fn(Loss, &Winner) -> Result<Fit> + Sync,
 ) -> Result<Vec<Fit>> {
-    let median = task.losses[0].quantile().map_or(task.losses[0], |_| Loss::Check(0.5));
+    let median = task.losses[0].central();
     let (median_predictions, guide) = search(median, None)?;
 
     let at_level = |loss: Loss| -> Result<(Choice<Loss>, Option<Fit>)> {
         let mut candidates = Candidates::new(loss, task.fit_intercept);
         // Without an intercept to shift, the median's fit is that of no other level.
-        if loss == median || (task.fit_intercept && loss.quantile().is_some()) {
+        let shiftable = loss.quantile().filter(|_| task.fit_intercept);
+        let beyond = shiftable.map(|level| level.min(1.0 - level) * task.data.effective_size());
+        if loss == median || shiftable.is_some() {
             candidates.enter(median, median_predictions.clone(), 0.0, folds);
         }
         let mut own = None;
         if loss == median {
             own = Some(fit(median, &guide)?);
-        } else {
+        } else if beyond.is_none_or(|rows| rows >= FEWEST_BEYOND) {
             let (predictions, winner) = search(loss, Some(&guide))?;
             if candidates.enter(loss, predictions, OWN_SLOPES_MARGIN, folds) {
                 own = Some(fit(loss, &winner)?);

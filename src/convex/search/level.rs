@@ -7,6 +7,7 @@ use super::stages::{Pilot, sequences};
 use super::{Path, Search};
 use crate::convex::folded::{Folded, Start, Track, Trial};
 use crate::convex::recipe::Recipe;
+use crate::convex::refinement::Refinement;
 use crate::model::Model;
 use crate::objective::loss::Loss;
 use crate::objective::penalty::Alphas;
@@ -20,6 +21,7 @@ use crate::selection::candidates::{Candidates, Choice, Entry};
 const REFINED_AXIS: (f64, usize) = (3.0, 3);
 const PUBLISHED_AXIS: (f64, usize) = (2.0, 4);
 const LONE_AXIS: (f64, usize) = (1.5, 9);
+const COARSE_LONE_AXIS: (f64, usize) = (2.25, 4);
 const FOLLOWING_AXIS: (f64, usize) = (2.5, 3);
 const RIDGE_AXIS: (f64, usize) = (4.0, 3);
 /// The ridge's axis is centred on this share of the one that suits a dense signal.
@@ -89,6 +91,7 @@ impl<'a, 'x> Level<'a, 'x> {
         let spacing = match (search.is_open(), search.refine) {
             (true, true) => thrifty(REFINED_AXIS, folded),
             (true, false) => PUBLISHED_AXIS,
+            (false, true) if folded.prepared.is_large() => COARSE_LONE_AXIS,
             (false, _) => LONE_AXIS,
         };
         let axis = |given: &Option<Vec<f64>>, centre| {
@@ -252,10 +255,21 @@ impl<'a, 'x> Level<'a, 'x> {
     pub fn choice(&self, most: usize) -> Choice<Candidate> {
         let plain = self.entry(self.best_alphas()).expect("the grid is complete");
         match (self.search.refine, self.folded.prepared.is_large()) {
-            (true, false) => self.candidates.blend(plain, most),
+            (true, false) => self.candidates.blend(self.sparser_than(plain).unwrap_or(plain), most),
             (true, true) => self.candidates.choose(self.candidates.leader().unwrap_or(plain)),
             (false, _) => self.candidates.choose(plain),
         }
+    }
+
+    /// The best concave fit, if it predicts as well as `plain`. With many rows the held-out loss
+    /// barely feels the lasso's false entries and its bias, but the coefficient does.
+    fn sparser_than(&self, plain: &Entry<Candidate>) -> Option<&Entry<Candidate>> {
+        let is_concave = |entry: &&Entry<Candidate>| {
+            let second = entry.candidate.and_then(|recipe| recipe.second);
+            matches!(second, Some((Refinement::Concave { .. }, _)))
+        };
+        let concave = self.candidates.entries().iter().filter(is_concave);
+        concave.min_by(|a, b| a.score.total_cmp(&b.score)).filter(|best| best.score <= plain.score)
     }
 
     pub fn path(&self) -> Path {

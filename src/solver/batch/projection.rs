@@ -26,6 +26,10 @@ pub const RUNGS: (i32, i32) = (-12, 1);
 const SAFE_RUNG: i32 = -8;
 /// Beyond this many entries of kept factors, the others are dropped when one is added.
 const MOST_KEPT: usize = 1 << 27;
+/// Rows of at least this length are multiplied a tile at a time. `gemm` then reads them where they
+/// lie, and would otherwise spend longer on repacking them than on the product.
+const LONG_ROW: usize = 512;
+const TILE: usize = 16;
 
 pub struct Set {
     /// For every row.
@@ -194,7 +198,15 @@ impl Projection {
     pub fn forward(&self, unknowns: &Array2<f32>, fitted: &mut Array2<f32>) {
         let (coefs, unpenalised) = unknowns.view().split_at(Axis(1), self.coordinates());
         match &self.design {
-            Design::Dense(rows) => linalg::set_product(fitted, &coefs, &rows.t()),
+            Design::Dense(rows) => {
+                let height = if rows.ncols() >= LONG_ROW { TILE } else { rows.nrows() };
+                let tiles = fitted
+                    .axis_chunks_iter_mut(Axis(1), height)
+                    .zip(rows.axis_chunks_iter(Axis(0), height));
+                tiles.for_each(|(mut fitted, rows)| {
+                    linalg::set_product(&mut fitted, &coefs, &rows.t())
+                });
+            }
             implicit => (fitted.outer_iter_mut().zip(coefs.outer_iter()))
                 .for_each(|(mut fitted, coef)| fitted.assign(&implicit.forward(&coef.to_owned()))),
         }
