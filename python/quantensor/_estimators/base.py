@@ -181,11 +181,11 @@ class Regressor(RegressorMixin, Stored):
         """An attribute at one level, whether or not the model has several."""
         return getattr(self, name)[position] if self.quantile_.ndim else getattr(self, name)
 
-    def _settled(self, level: int) -> "Regressor":
+    def _settled(self, position: int) -> "Regressor":
         """An estimator for one level that makes this one's choices, and searches for nothing."""
         model: Regressor = clone(self).set_params(n_jobs=1, verbose=0)
         if "quantile" in vars(self):
-            model.set_params(quantile=self.quantile_.ravel()[level])
+            model.set_params(quantile=self.quantile_.ravel()[position])
         return model
 
     def _coefficient(self) -> tuple[Array, Array | None]:

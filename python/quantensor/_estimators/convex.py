@@ -54,12 +54,12 @@ class SingleFit(Regressor):
                 setattr(step, name, float(value))
         return self._fit(steps, X, y, sample_weight, covariates, groups)
 
-    def _settled(self, level: int) -> Regressor:
-        model = super()._settled(level)
+    def _settled(self, position: int) -> Regressor:
+        model = super()._settled(position)
         names = [name for name in ("alpha_nuclear", "alpha_l1") if name in vars(self)]
-        model.set_params(**{name: self._at(f"{name}_", level) for name in names})
+        model.set_params(**{name: self._at(f"{name}_", position) for name in names})
         if getattr(self, "solver", "auto") == "auto":
-            model.set_params(start=self._at("coef_", level))
+            model.set_params(start=self._at("coef_", position))
         return model
 
 

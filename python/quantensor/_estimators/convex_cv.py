@@ -22,9 +22,9 @@ class CrossValidated(Regressor):
     def _parameters(self) -> Attributes:
         return super()._parameters() | {"recipes": self._recipes}
 
-    def _settled(self, level: int) -> Regressor:
-        model = super()._settled(level)
-        model._recipes = self._at("recipes_", level)
+    def _settled(self, position: int) -> Regressor:
+        model = super()._settled(position)
+        model._recipes = self._at("recipes_", position)
         return model
 
 

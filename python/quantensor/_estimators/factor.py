@@ -18,14 +18,14 @@ class Factored(Regressor):
     _takes_tensors = True
     _ragged = ("ranks_", "factors_", "core_", "cv_loss_")
 
-    def _settled(self, level: int) -> Regressor:
-        ranks = self._at("ranks_", level)
+    def _settled(self, position: int) -> Regressor:
+        ranks = self._at("ranks_", position)
         choices = {"ranks": ranks, "rank": ranks[0], "n_components": ranks[0]}
-        choices |= {name: self._at(f"{name}_", level) for name in ("alpha_l1", "alpha_fused")}
-        choices["start"] = self._at("coef_", level)
+        choices |= {name: self._at(f"{name}_", position) for name in ("alpha_l1", "alpha_fused")}
+        choices["start"] = self._at("coef_", position)
         if self.loss_ == "quantile":
-            choices["quantile"] = self._at("slope_quantile_", level)
-        model = super()._settled(level)
+            choices["quantile"] = self._at("slope_quantile_", position)
+        model = super()._settled(position)
         model.set_params(**{name: value for name, value in choices.items() if name in vars(self)})
         return model
 
@@ -93,18 +93,18 @@ class PartialQuantileRegressor(Partial):
     ) -> None:
         self._store_parameters(locals())
 
-    def _settled(self, level: int) -> Regressor:
-        model = super()._settled(level)
-        if not self._at("n_iter_", level):
+    def _settled(self, position: int) -> Regressor:
+        model = super()._settled(position)
+        if not self._at("n_iter_", position):
             return model
         shared = {
             name: getattr(model, name) for name in ("quantile", "loss", "fit_intercept", "shape")
         }
         shared |= {
-            "alpha_fused": self._at("alpha_fused_", level),
-            "start": self._at("coef_", level),
+            "alpha_fused": self._at("alpha_fused_", position),
+            "start": self._at("coef_", position),
         }
-        return TuckerRegressor(ranks=self._at("ranks_", level), alpha_l1=0, **shared)
+        return TuckerRegressor(ranks=self._at("ranks_", position), alpha_l1=0, **shared)
 
 
 @documented
