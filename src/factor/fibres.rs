@@ -4,12 +4,12 @@
 //! packed once, as rows of the unfolding, and each small tile of inner products stays in registers.
 
 use ndarray::Array2;
+use pulp::{Arch, Simd, WithSimd};
 
 use crate::linalg::vector::flat_mut;
 
-/// A tile's rows and columns. Its sums and one side's values fill the sixteen registers of AVX2.
+/// A tile's rows.
 const HEIGHT: usize = 4;
-const WIDTH: usize = 3;
 /// Rows that stay in the first cache while the others pass by.
 const BAND: usize = 2 * HEIGHT;
 /// The most fibres that are packed at a time. More spread the cost of ending a tile, until a band
@@ -20,35 +20,48 @@ const LINE: usize = 8;
 
 /// Adds `A Aᵀ` to the upper triangle of `total`, and leaves the rest undefined. `A` unfolds
 /// `entries`, a row-major tensor of shape `(_, total.nrows(), after)`, along its middle mode.
-#[multiversion::multiversion(targets("x86_64+avx512f+fma", "x86_64+avx2+fma"))]
 pub fn add_fibre_gram(
     total: &mut Array2<f64>,
     entries: &[f64],
     after: usize,
     buffer: &mut Vec<f64>,
 ) {
-    use multiversion::target::target_cfg_f;
-    const LANES: usize = if target_cfg_f!(target_feature = "avx512f") { 8 } else { 4 };
-    let (size, fibres) = (total.nrows(), entries.len() / total.nrows());
-    let depth = fibres.div_ceil(fibres.div_ceil(DEPTH));
-    // An odd number of lines keeps the rows from competing for the same places in the cache.
-    let stride = (depth.div_ceil(LINE) | 1) * LINE;
-    buffer.resize((size + HEIGHT) * stride + LINE, 0.0);
-    let aligned = buffer.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
-    let packed = &mut buffer[aligned..];
-    for first in (0..fibres).step_by(depth) {
-        let count = depth.min(fibres - first);
-        pack(packed, stride, entries, (size, after), first, count);
-        let length = count.next_multiple_of(LANES);
-        packed.chunks_mut(stride).take(size).for_each(|row| row[count..length].fill(0.0));
-        add_tiles::<LANES>(
-            flat_mut(total),
-            size,
-            packed,
-            stride,
-            length,
-            target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64")),
-        );
+    Arch::new().dispatch(FibreGram { total, entries, after, buffer });
+}
+
+/// The arguments, for `pulp` to pass on. Its vectors stay in registers, where the compiler would
+/// leave arrays of lanes in memory and halve the speed.
+struct FibreGram<'a> {
+    total: &'a mut Array2<f64>,
+    entries: &'a [f64],
+    after: usize,
+    buffer: &'a mut Vec<f64>,
+}
+
+impl WithSimd for FibreGram<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { total, entries, after, buffer } = self;
+        let (size, fibres) = (total.nrows(), entries.len() / total.nrows());
+        let depth = fibres.div_ceil(fibres.div_ceil(DEPTH));
+        // An odd number of lines keeps the rows from competing for the same places in the cache.
+        let stride = (depth.div_ceil(LINE) | 1) * LINE;
+        buffer.resize((size + HEIGHT) * stride + LINE, 0.0);
+        let aligned = buffer.as_ptr().align_offset(LINE * size_of::<f64>()).min(LINE);
+        let (packed, total) = (&mut buffer[aligned..], flat_mut(total));
+        for first in (0..fibres).step_by(depth) {
+            let count = depth.min(fibres - first);
+            pack(packed, stride, entries, (size, after), first, count);
+            let length = count.next_multiple_of(S::F64_LANES);
+            packed.chunks_mut(stride).take(size).for_each(|row| row[count..length].fill(0.0));
+            // With three columns, a tile's sums and one side's values fill sixteen registers.
+            match S::REGISTER_COUNT {
+                ..=16 => add_tiles::<S, 3>(simd, total, size, packed, stride, length),
+                _ => add_tiles::<S, HEIGHT>(simd, total, size, packed, stride, length),
+            }
+        }
     }
 }
 
@@ -88,40 +101,39 @@ fn pack(
 /// The rows of `packed` beyond `size` may hold anything, since their products are dropped.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
-fn add_tiles<const LANES: usize>(
+fn add_tiles<S: Simd, const WIDTH: usize>(
+    simd: S,
     total: &mut [f64],
     size: usize,
     packed: &[f64],
     stride: usize,
     length: usize,
-    fused: bool,
 ) {
-    let steps = length / LANES;
-    let row = |i: usize| &packed[i * stride..].as_chunks::<LANES>().0[..steps];
+    let steps = length / S::F64_LANES;
+    let row = |i: usize| &S::as_simd_f64s(&packed[i * stride..]).0[..steps];
     for band in (0..size).step_by(BAND) {
         for j in (band..size).step_by(WIDTH) {
             for i in (band..size.min(band + BAND).min(j + WIDTH)).step_by(HEIGHT) {
-                let (left, right) = (
-                    [row(i), row(i + 1), row(i + 2), row(i + 3)],
-                    [row(j), row(j + 1), row(j + 2)],
-                );
-                let mut sums = [[[0.0; LANES]; WIDTH]; HEIGHT];
+                let (mut left, mut right) = ([row(0); HEIGHT], [row(0); WIDTH]);
+                for a in 0..HEIGHT {
+                    left[a] = row(i + a);
+                }
+                for b in 0..WIDTH {
+                    right[b] = row(j + b);
+                }
+                let mut sums = [[simd.splat_f64s(0.0); WIDTH]; HEIGHT];
                 for k in 0..steps {
-                    let right = [right[0][k], right[1][k], right[2][k]];
                     for a in 0..HEIGHT {
-                        let left = left[a][k];
                         for b in 0..WIDTH {
-                            for lane in 0..LANES {
-                                let (x, y, sum) = (left[lane], right[b][lane], sums[a][b][lane]);
-                                sums[a][b][lane] =
-                                    if fused { x.mul_add(y, sum) } else { x * y + sum };
-                            }
+                            sums[a][b] = simd.mul_add_e_f64s(left[a][k], right[b][k], sums[a][b]);
                         }
                     }
                 }
-                for a in 0..HEIGHT.min(size - i) {
-                    for b in 0..WIDTH.min(size - j) {
-                        total[(i + a) * size + j + b] += sums[a][b].iter().sum::<f64>();
+                for a in 0..HEIGHT {
+                    for b in 0..WIDTH {
+                        if i + a < size && j + b < size {
+                            total[(i + a) * size + j + b] += simd.reduce_sum_f64s(sums[a][b]);
+                        }
                     }
                 }
             }
