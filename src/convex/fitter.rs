@@ -74,6 +74,14 @@ impl<'a> Fitter<'a> {
         }
     }
 
+    /// A fresh fitter that shares this one's set-up.
+    pub fn sibling(&self) -> Self {
+        Self {
+            solver: self.solver.sibling(),
+            ..Self::new(self.prepared, self.settings, self.control)
+        }
+    }
+
     fn stop(&self) -> Stop<'a> {
         Stop {
             tol: self.settings.tol,

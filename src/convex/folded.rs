@@ -45,7 +45,7 @@ pub struct Start {
 pub struct Track {
     pub recipes: Vec<Recipe>,
     pub start: Start,
-    /// Whether all the rows are fitted too, as one more set after the folds.
+    /// Whether all the rows are fitted too, as one more set after the folds. First stages only.
     pub with_whole: bool,
 }
 
@@ -64,10 +64,10 @@ pub struct Folded<'a, 'x> {
     pub prepared: &'a Prepared,
     pub settings: &'a Settings,
     pub folds: Vec<Fold<'x>>,
-    data: &'a Data<'x>,
+    pub data: &'a Data<'x>,
     /// How many sets a batch may be asked for.
     sets: usize,
-    shared: OnceLock<Result<Batch>>,
+    shared: OnceLock<Result<Batch<'a>>>,
 }
 
 impl<'a, 'x> Folded<'a, 'x> {
@@ -133,8 +133,14 @@ impl<'a, 'x> Folded<'a, 'x> {
         }
         let all = Vec::from_iter(0..self.folds.len() + usize::from(with_whole));
         if recipes[0].second.is_some_and(|(refinement, _)| refinement.reframes()) {
-            all.iter()
-                .try_for_each(|&set| self.follow_reframed(set, &start, &mut trials, control))?;
+            let by_set =
+                control.map(all, |set| self.follow_reframed(set, &start, &recipes, control))?;
+            for (set, estimates) in by_set.iter().enumerate() {
+                trials
+                    .iter_mut()
+                    .zip(estimates)
+                    .try_for_each(|(trial, own)| self.record(trial, set, own))?;
+            }
             return Ok(trials);
         }
         for sets in all.chunks(MOST_SETS) {
@@ -194,7 +200,7 @@ impl<'a, 'x> Folded<'a, 'x> {
             }
             sets.iter()
                 .zip(&estimates)
-                .try_for_each(|(&set, estimate)| self.record(trial, set, prepared, estimate))?;
+                .try_for_each(|(&set, estimate)| self.record(trial, set, estimate))?;
             if recipe.second.is_none() {
                 trial.end.iterates.extend_from_slice(&iterates);
                 trial.end.coefs.extend(estimates.into_iter().map(|estimate| estimate.coef));
@@ -203,35 +209,25 @@ impl<'a, 'x> Folded<'a, 'x> {
         Ok(())
     }
 
-    /// Each set's pilot gives it a design of its own.
+    /// One set's fit under each recipe. Its pilot gives it a design of its own, so only the fitted
+    /// values mean anything outside.
     fn follow_reframed(
         &self,
         set: usize,
         start: &Start,
-        trials: &mut [Trial],
+        recipes: &[Recipe],
         control: &Control,
-    ) -> Result<()> {
-        let frame: Frame =
-            trials[0].recipe.frame(self.prepared, self.settings, &start.coefs[set])?;
+    ) -> Result<Vec<Estimate>> {
+        let frame: Frame = recipes[0].frame(self.prepared, self.settings, &start.coefs[set])?;
         let prepared = frame.reframed.as_ref().unwrap_or(self.prepared);
         let batch = prepared.batch(&[self.weights(set)], control)?;
-        let mut iterates = [batch.origin()];
-        for trial in trials {
-            let penalty = prepared.penalty(
-                trial.recipe.loss,
-                trial.recipe.alphas(self.prepared, &frame),
-                &frame.sparsity,
-            )?;
-            let estimates = batch.solve(
-                trial.recipe.loss,
-                &[penalty],
-                &mut iterates,
-                self.tolerance(),
-                control,
-            )?;
-            self.record(trial, set, prepared, &estimates[0])?;
-        }
-        Ok(())
+        let (mut iterates, tolerance) = ([batch.origin()], self.tolerance());
+        let fit = |recipe: &Recipe| {
+            let alphas = recipe.alphas(self.prepared, &frame);
+            let penalty = prepared.penalty(recipe.loss, alphas, &frame.sparsity)?;
+            Ok(batch.solve(recipe.loss, &[penalty], &mut iterates, tolerance, control)?.remove(0))
+        };
+        recipes.iter().map(fit).collect()
     }
 
     /// With no penalty, nearly collinear columns need more digits than a batch has.
@@ -246,13 +242,8 @@ impl<'a, 'x> Folded<'a, 'x> {
         Ok(())
     }
 
-    fn record(
-        &self,
-        trial: &mut Trial,
-        set: usize,
-        prepared: &Prepared,
-        estimate: &Estimate,
-    ) -> Result<()> {
+    fn record(&self, trial: &mut Trial, set: usize, estimate: &Estimate) -> Result<()> {
+        let prepared = self.prepared;
         match self.folds.get(set) {
             Some(fold) => {
                 let held_out = estimate.fitted.select(Axis(0), &self.data.positions_of(&fold.test));

@@ -3,6 +3,7 @@
 //! `weighted mean loss + alpha_nuclear ‖B‖_* + alpha_l1 ‖B‖₁ + alpha_l2 ‖B‖² / 2`.
 
 mod auto;
+mod calibration;
 mod fitter;
 mod folded;
 mod prepared;

@@ -193,7 +193,7 @@ impl Prepared {
     }
 
     /// For rough fits to these sets of rows.
-    pub fn batch(&self, sets: &[Array1<f64>], control: &Control) -> Result<Batch> {
+    pub fn batch(&self, sets: &[Array1<f64>], control: &Control) -> Result<Batch<'_>> {
         Batch::new(&self.design, &self.basis, &self.response, sets, control)
     }
 

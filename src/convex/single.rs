@@ -3,11 +3,11 @@
 use ndarray::{ArrayD, Axis};
 use serde::{Deserialize, Serialize};
 
+use super::calibration::Calibration;
 use super::fitter::{Fit, Fitter};
-use super::folded::{Folded, Start, Track};
+use super::folded::Folded;
 use super::prepared::Prepared;
-use super::recipe::Recipe;
-use super::refinement::{Refinement, adaptive_sparsity};
+use super::refinement::adaptive_sparsity;
 use super::settings::{Method, Settings, Strengths};
 use crate::data::Data;
 use crate::data::job::{Job, run_all};
@@ -16,7 +16,6 @@ use crate::objective::loss::{Loss, ascending};
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
 use crate::selection::folds::Fold;
-use crate::selection::scoring::{Scorer, may_miss_level};
 use crate::selection::split::Split;
 use crate::solver::Incremental;
 
@@ -48,7 +47,13 @@ pub fn fit_with_splits(
     splits: &[Split],
     control: &Control,
 ) -> Result<Vec<Fit>> {
-    let order = ascending(losses)?;
+    let mut order = ascending(losses)?;
+    // A tail is the slowest level to fit from nothing, so each run starts at its central end.
+    for run in order.chunks_mut(RUN) {
+        if losses[run[0]].level() + losses[run[run.len() - 1]].level() < 1.0 - 1e-9 {
+            run.reverse();
+        }
+    }
     strengths.check(settings.structure)?;
     let layout = settings.layout(data, control)?;
     let start = |position: usize, is_first: bool| match &method.start {
@@ -61,7 +66,11 @@ pub fn fit_with_splits(
         let step = |&k: &usize| Step { loss: losses[k], strengths, start: start(k, k == run[0]) };
         RunJob::new(run.iter().map(step).collect(), settings, method, layout.clone(), splits)
     };
-    let runs = run_all(order.chunks(RUN).map(job).collect(), data, control)?;
+    let jobs = order.chunks(RUN).map(job).collect();
+    let runs = match control.remote() {
+        Some(_) => run_all(jobs, data, control)?,
+        None => run_together(jobs, data, control)?,
+    };
     let mut fits: Vec<(usize, Fit)> = order.into_iter().zip(runs.into_iter().flatten()).collect();
     fits.sort_by_key(|&(index, _)| index);
     Ok(fits.into_iter().map(|(_, fit)| fit).collect())
@@ -162,49 +171,38 @@ impl RunJob {
         }
     }
 
-    /// Repeats each fit roughly on every fold, and shifts its intercept by the held-out residuals.
-    fn calibrate(
-        &self,
-        fits: &mut [Fit],
-        data: &Data,
-        prepared: &Prepared,
-        control: &Control,
-    ) -> Result<()> {
-        let unknowns = prepared.layout.len() + prepared.basis.len();
-        let needs_it =
-            |(step, _): &(&Step, _)| may_miss_level(step.loss, unknowns, prepared.effective_size);
-        let mut pending = self.steps.iter().zip(fits).filter(needs_it).peekable();
-        if pending.peek().is_none() || data.len() < 2 {
-            return Ok(());
-        }
-        let folded =
-            Folded::new(data, prepared, &self.settings, Fold::all(data, &self.splits)?, false);
-        let follow = |recipe, start| {
-            Ok(folded
-                .follow(Track { recipes: vec![recipe], start, with_whole: false }, control)?
-                .remove(0))
-        };
-        // The shift makes up for the fit's error, which is larger on a fold's share of the rows. In a
-        // search, picking the lowest held-out loss errs about as much the other way.
-        let trained: usize = folded.folds.iter().map(|fold| fold.train.len()).sum();
-        let seen = trained as f64 / (folded.folds.len() * data.len()) as f64;
-        let mut start = Start::default();
-        for (&Step { loss, strengths, .. }, fit) in pending {
-            let recipe = Recipe { loss, noise: 0.0, first: fit.alphas, second: None };
-            let mut trial = follow(recipe, start)?;
-            start = trial.end.clone();
-            if strengths.adaptive {
-                trial = follow(
-                    Recipe { second: Some((Refinement::Adaptive, 1.0)), ..recipe },
-                    trial.end,
-                )?;
-            }
-            let scorer = Scorer::new(loss, &folded.folds, &trial.predictions);
-            fit.shift = scorer.shift(&trial.predictions) * seen.sqrt();
-            fit.model.intercept += fit.shift;
-        }
-        Ok(())
+    fn fit_steps(&self, mut fitter: Fitter) -> Result<Vec<Fit>> {
+        self.steps.iter().map(|step| self.fit_step(step, &mut fitter)).collect()
     }
+}
+
+/// Runs jobs that differ only in their steps, with one set-up for them all.
+fn run_together(jobs: Vec<RunJob>, data: &Data, control: &Control) -> Result<Vec<Vec<Fit>>> {
+    let RunJob { steps, settings, incremental, layout, splits } = &jobs[0];
+    let guarded = steps[0].strengths.fixed().is_none() && incremental.is_none();
+    let (data, prepared) = &Prepared::new(data, layout, settings, guarded)?;
+    let certify = || {
+        let fitter = Fitter::new(prepared, settings, control);
+        control.map(jobs.iter().collect(), |job| job.fit_steps(fitter.sibling()))
+    };
+    if !guarded || !settings.fit_intercept || data.len() < 2 {
+        return certify();
+    }
+    let plan = |job: &RunJob| {
+        Calibration::new(job.steps.iter().map(|step| (step.loss, step.strengths)), prepared)
+    };
+    let calibrations = Vec::from_iter(jobs.iter().map(plan));
+    if calibrations.iter().all(Calibration::is_empty) {
+        return certify();
+    }
+    let folded = Folded::new(data, prepared, settings, Fold::all(data, splits)?, false);
+    let hold_out =
+        || control.map(calibrations.iter().collect(), |own| own.hold_out(&folded, control));
+    let (mut runs, held_out) = control.join(certify, hold_out)?;
+    for ((calibration, fits), held_out) in calibrations.iter().zip(&mut runs).zip(held_out) {
+        calibration.shift(fits, &held_out, &folded)?;
+    }
+    Ok(runs)
 }
 
 impl Job for RunJob {
@@ -212,18 +210,6 @@ impl Job for RunJob {
     type Output = Vec<Fit>;
 
     fn run(self, data: &Data, control: &Control) -> Result<Vec<Fit>> {
-        let guarded = self.steps[0].strengths.fixed().is_none() && self.incremental.is_none();
-        let (data, prepared) = Prepared::new(data, &self.layout, &self.settings, guarded)?;
-        let mut fitter = Fitter::new(&prepared, &self.settings, control);
-        let mut fits = self
-            .steps
-            .iter()
-            .map(|step| self.fit_step(step, &mut fitter))
-            .collect::<Result<Vec<_>>>()?;
-        drop(fitter);
-        if guarded && self.settings.fit_intercept {
-            self.calibrate(&mut fits, &data, &prepared, control)?;
-        }
-        Ok(fits)
+        Ok(run_together(vec![self], data, control)?.remove(0))
     }
 }

@@ -15,10 +15,12 @@ mod splitting;
 
 pub use incremental::Incremental;
 
+use std::sync::{Arc, OnceLock};
+
 use ndarray::Array1;
 
 use self::smoothed::Smoothed;
-use self::splitting::Splitting;
+use self::splitting::{Gram, Splitting};
 use crate::objective::problem::{Problem, Solution, Stop};
 use crate::objective::route::{Route, Start};
 use crate::runtime::error::Result;
@@ -30,6 +32,8 @@ const PILOT_TOL: f64 = 1e-3;
 /// Solves problems that share a design, a basis and a response, and keeps what they have in common.
 #[derive(Default)]
 pub struct Solver {
+    /// Made once, by whichever sibling needs it first.
+    gram: Arc<OnceLock<Result<Arc<Gram>>>>,
     splitting: Option<Splitting>,
     smoothed: Option<Smoothed>,
     leverages: Option<Array1<f64>>,
@@ -40,6 +44,12 @@ pub struct Solver {
 }
 
 impl Solver {
+    /// A solver for the same problems that may run on another thread. It shares the set-up, and
+    /// nothing that would make its results depend on this one's.
+    pub fn sibling(&self) -> Self {
+        Self { gram: self.gram.clone(), pooled: self.pooled, ..Self::default() }
+    }
+
     /// Solves to a relative gap of `stop.tol`, or exactly if the problem is a linear programme.
     /// `warm` is the solution for another penalty or another quantile level.
     pub fn solve(
@@ -149,8 +159,8 @@ impl Solver {
     }
 
     fn split(&mut self, problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
-        let splitting = self.splitting.take().map_or_else(|| Splitting::new(&problem), Ok)?;
-        self.splitting.insert(splitting).solve(problem, start, stop)
+        let gram = self.gram.get_or_init(|| Gram::new(&problem).map(Arc::new)).clone()?;
+        self.splitting.get_or_insert_with(|| Splitting::new(gram)).solve(problem, start, stop)
     }
 
     /// Runs `method`, with all but about `kept_rows` rows pooled if that is given.

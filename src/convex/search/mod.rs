@@ -88,14 +88,9 @@ impl Search {
         ensure!(!recipes.is_empty(), "there are no recipes to follow");
         let (alphas, layout) = (recipes[0].0.first, settings.layout(data, control)?);
         let (_, prepared) = Prepared::new(data, &layout, settings, self.refine)?;
-        let members = certify(
-            recipes,
-            None,
-            self.for_structure(settings).steadies(),
-            &prepared,
-            settings,
-            control,
-        )?;
+        let steadied = self.for_structure(settings).steadies();
+        let members =
+            certify(&recipes, None, steadied, &Fitter::new(&prepared, settings, control))?;
         Ok(combined(&members, shift, alphas))
     }
 
@@ -219,11 +214,11 @@ pub fn cross_validate(
     let (data, prepared) = Prepared::new(data, &layout, settings, search.refine)?;
     let data = &data;
     let folded = Folded::new(data, &prepared, settings, Fold::all(data, splits)?, true);
-    let automatic = |loss| search.automatic(loss, &mut Fitter::new(&prepared, settings, control));
+    let fitter = Fitter::new(&prepared, settings, control);
+    let automatic = |loss| search.automatic(loss, &mut fitter.sibling());
     let select = |level: &Level, choice: &Choice<Candidate>| {
         let own = choice.members.iter().filter_map(|&(recipe, weight)| Some((recipe?, weight)));
-        let members =
-            certify(own.collect(), level.pilot(), search.steadies(), &prepared, settings, control)?;
+        let members = certify(&Vec::from_iter(own), level.pilot(), search.steadies(), &fitter)?;
         Ok(Outcome {
             borrowed: 1.0 - members.iter().map(|member| member.weight).sum::<f64>(),
             members,
@@ -306,23 +301,24 @@ pub fn repeat(
     Search::default().repeat(data, recipes, shift, settings, control)
 }
 
-/// `pilot` is the first stage's fit, if it is known.
+/// `pilot` is the first stage's fit, if it is known. Each member then starts from it, side by side,
+/// and otherwise from the member before.
 fn certify(
-    recipes: Vec<(Recipe, f64)>,
+    recipes: &[(Recipe, f64)],
     pilot: Option<&Array1<f64>>,
     steadied: bool,
-    prepared: &Prepared,
-    settings: &Settings,
-    control: &Control,
+    fitter: &Fitter,
 ) -> Result<Vec<Member>> {
-    let mut fitter = Fitter::new(prepared, settings, control);
-    let member = |(recipe, weight): (Recipe, f64)| {
-        if let Some(pilot) = pilot.filter(|_| fitter.last.is_none()) {
-            fitter.start_from(pilot, recipe.loss)?;
-        }
-        Ok(Member { weight, recipe, fit: recipe.certified(&mut fitter, pilot, steadied)? })
+    let in_turn = |recipes: &[(Recipe, f64)]| -> Result<Vec<Member>> {
+        let mut fitter = fitter.sibling();
+        pilot.iter().try_for_each(|pilot| fitter.start_from(pilot, recipes[0].0.loss))?;
+        let member = |&(recipe, weight): &(Recipe, f64)| {
+            Ok(Member { weight, recipe, fit: recipe.certified(&mut fitter, pilot, steadied)? })
+        };
+        recipes.iter().map(member).collect()
     };
-    recipes.into_iter().map(member).collect()
+    let runs = recipes.chunks(if pilot.is_some() { 1 } else { usize::MAX });
+    Ok(fitter.control.map(runs.collect(), in_turn)?.into_iter().flatten().collect())
 }
 
 /// The members' problems do not interact, so the weighted sum of their gaps bounds that of their

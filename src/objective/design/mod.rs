@@ -148,7 +148,15 @@ impl Design {
     pub fn select(&self, chosen: &[usize]) -> Self {
         match self {
             Self::Sparse(x) => Self::Sparse(x.select_columns(chosen)),
-            _ => Self::Dense(linalg::row_major(self.columns(chosen).reversed_axes())),
+            Self::Dense(rows) => {
+                let mut entries = Vec::with_capacity(rows.nrows() * chosen.len());
+                rows.outer_iter().for_each(|row| entries.extend(chosen.iter().map(|&j| row[j])));
+                Self::Dense(
+                    Array2::from_shape_vec((rows.nrows(), chosen.len()), entries)
+                        .expect("whole rows"),
+                )
+            }
+            Self::Quadratic(x) => Self::Dense(linalg::row_major(x.columns(chosen).reversed_axes())),
         }
     }
 }

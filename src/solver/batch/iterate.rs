@@ -19,7 +19,7 @@ const RELAXATION: f32 = 1.8;
 /// The objective in the batch's units, in which `y` has unit spread and `X` unit trace.
 pub struct Terms<'a> {
     pub loss: Loss,
-    l1: Vec<f32>,
+    pub l1: Vec<f32>,
     ridge: f32,
     /// Each with its strength.
     norms: Vec<(&'a MatrixNorm, f32)>,
@@ -86,7 +86,7 @@ pub struct Iterate {
     /// The consensus: the coefficient, then the unpenalised coordinates.
     pub(super) unknowns: Vec<f32>,
     pub(super) fitted: Vec<f32>,
-    rows: Replica,
+    pub(super) rows: Replica,
     pub(super) entries: Replica,
     /// The unpenalised coordinates meet the same ridge, so their copy weighs as all the others do.
     unpenalised: Replica,
@@ -101,6 +101,24 @@ impl Iterate {
             rows: Replica::zero(observations),
             entries: Replica::zero(coordinates),
             unpenalised: Replica::zero(unknowns - coordinates),
+            norms: Vec::new(),
+        }
+    }
+
+    /// The same fit in other coordinates. The `k`-th is `unit` times this one's `sources[k]`, or
+    /// else zero. The matrix norms are dropped.
+    pub(super) fn in_coordinates(&self, sources: &[Option<usize>], unit: f32) -> Self {
+        let moved = |values: &[f32]| -> Vec<f32> {
+            sources.iter().map(|source| source.map_or(0.0, |j| unit * values[j])).collect()
+        };
+        let Replica { rho, offset, .. } = &self.entries;
+        let entries = Replica::zero(sources.len());
+        Self {
+            unknowns: [&moved(&self.unknowns), &self.unknowns[offset.len()..]].concat(),
+            fitted: self.fitted.clone(),
+            rows: self.rows.clone(),
+            entries: Replica { rho: rho / unit.powi(2), offset: moved(offset), ..entries },
+            unpenalised: self.unpenalised.clone(),
             norms: Vec::new(),
         }
     }

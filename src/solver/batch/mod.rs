@@ -8,8 +8,7 @@ mod iterate;
 mod projection;
 mod steps;
 mod thresholding;
-
-use std::sync::Arc;
+mod working_set;
 
 use ndarray::{Array1, Array2, ArrayView1, Axis};
 
@@ -38,27 +37,30 @@ pub struct Estimate {
     pub fitted: Array1<f64>,
 }
 
-pub struct Batch {
+pub struct Batch<'a> {
+    design: &'a Design,
+    basis: &'a Basis,
+    response: &'a Response,
+    sets: Vec<Array1<f64>>,
     projection: Projection,
     /// The response over its spread.
     y: Vec<f32>,
-    spread: f64,
 }
 
-impl Batch {
+impl<'a> Batch<'a> {
     /// Each of `sets` holds a weight for every row: zero outside the set, and summing to one.
     pub fn new(
-        design: &Design,
-        basis: &Basis,
-        response: &Response,
+        design: &'a Design,
+        basis: &'a Basis,
+        response: &'a Response,
         sets: &[Array1<f64>],
         control: &Control,
     ) -> Result<Self> {
         let penalty = &Penalty::lasso(Array1::zeros(0));
         let problem = &Problem { design, basis, response, loss: Loss::Squared, penalty };
-        let spread = problem.response.spread;
-        let y = problem.response.y.iter().map(|y| (y / spread).clamp(-1e15, 1e15) as f32).collect();
-        Ok(Self { projection: Projection::new(problem, sets, control)?, y, spread })
+        let y = response.y.iter().map(|y| (y / response.spread).clamp(-1e15, 1e15) as f32);
+        let projection = Projection::new(problem, sets, control)?;
+        Ok(Self { design, basis, response, sets: sets.to_vec(), projection, y: y.collect() })
     }
 
     /// The zero fit.
@@ -77,9 +79,26 @@ impl Batch {
         tolerance: f32,
         control: &Control,
     ) -> Result<Vec<Estimate>> {
+        let estimates = control.in_pool(|| match working_set::pays(self, penalties) {
+            true => working_set::solve(self, loss, penalties, iterates, tolerance, control),
+            false => self.run(loss, penalties, iterates, tolerance, control),
+        })?;
+        estimates.iter().for_each(|_| control.count_fit());
+        Ok(estimates)
+    }
+
+    /// The same on all the columns.
+    fn run(
+        &self,
+        loss: Loss,
+        penalties: &[Penalty],
+        iterates: &mut [Iterate],
+        tolerance: f32,
+        control: &Control,
+    ) -> Result<Vec<Estimate>> {
         let projection = &self.projection;
         let terms: Vec<Terms> = (penalties.iter())
-            .map(|penalty| Terms::new(loss, penalty, self.spread, projection, tolerance))
+            .map(|penalty| Terms::new(loss, penalty, self.response.spread, projection, tolerance))
             .collect();
         let terms: Vec<&Terms> = terms.iter().cycle().take(iterates.len()).collect();
         iterates.iter_mut().zip(&terms).for_each(|(iterate, terms)| iterate.adapt_to(terms));
@@ -90,19 +109,23 @@ impl Batch {
         let mut next_review = CHECK_INTERVAL;
         for iteration in 1.. {
             control.check()?;
-            for (k, iterate) in iterates.iter_mut().enumerate() {
-                iterate.shrink(&self.y, terms[k], &steps, rows.row_mut(k), unknowns.row_mut(k))?;
-            }
             let is_due = iteration % CHECK_INTERVAL == 0;
-            if iteration == MOST_ITERATIONS
-                || (is_due && self.disagreement(&terms, iterates) <= tolerance)
-            {
+            let targets = rows.outer_iter_mut().zip(unknowns.outer_iter_mut());
+            let each = iterates.iter_mut().enumerate().zip(targets);
+            let disagreements =
+                projection.each(control, each, |((k, iterate), (rows, unknowns))| {
+                    iterate.shrink(&self.y, terms[k], &steps, rows, unknowns)?;
+                    let weights = &projection.sets[k].weights;
+                    Ok(if is_due { iterate.disagreement(&self.y, weights, terms[k]) } else { 0.0 })
+                })?;
+            let mean = disagreements.into_iter().sum::<Result<f32>>()? / iterates.len() as f32;
+            if iteration == MOST_ITERATIONS || (is_due && mean <= tolerance) {
                 break;
             }
-            projection.project(&factors, &mut rows, &mut unknowns);
-            for (k, iterate) in iterates.iter_mut().enumerate() {
-                iterate.agree(terms[k], rows.row(k), unknowns.row(k));
-            }
+            projection.project(&factors, &mut rows, &mut unknowns, control)?;
+            projection.each(control, iterates.iter_mut().enumerate(), |(k, iterate)| {
+                iterate.agree(terms[k], rows.row(k), unknowns.row(k))
+            })?;
             if iteration == next_review {
                 (steps, factors) = self.review(terms[0], iterates, control)?;
                 next_review *= 2;
@@ -111,9 +134,8 @@ impl Batch {
 
         for (k, iterate) in iterates.iter().enumerate() {
             iterate.write_estimate(terms[k], unknowns.row_mut(k));
-            control.count_fit();
         }
-        projection.forward(&unknowns, &mut rows);
+        projection.forward(&unknowns, &mut rows, control)?;
         Ok(unknowns
             .outer_iter()
             .zip(rows.outer_iter())
@@ -127,11 +149,11 @@ impl Batch {
         terms: &Terms,
         iterates: &mut [Iterate],
         control: &Control,
-    ) -> Result<(Steps, Arc<Factors>)> {
+    ) -> Result<(Steps, Factors)> {
         let shape = (iterates.len(), self.projection.unknowns);
         let unknowns = Array2::from_shape_fn(shape, |(k, j)| iterates[k].unknowns[j]);
         let mut fitted = Array2::zeros((iterates.len(), self.y.len()));
-        self.projection.forward(&unknowns, &mut fitted);
+        self.projection.forward(&unknowns, &mut fitted, control)?;
         iterates
             .iter_mut()
             .zip(fitted.outer_iter())
@@ -141,22 +163,16 @@ impl Batch {
         Ok((steps, factors))
     }
 
-    /// The mean over the sets.
-    fn disagreement(&self, terms: &[&Terms], iterates: &[Iterate]) -> f32 {
-        let each = iterates.iter().zip(&self.projection.sets).zip(terms);
-        let each = each.map(|((own, set), terms)| own.disagreement(&self.y, &set.weights, terms));
-        each.sum::<f32>() / iterates.len() as f32
-    }
-
     /// A fit in the problem's own units.
     fn estimate(&self, unknowns: ArrayView1<f32>, fitted: ArrayView1<f32>) -> Estimate {
+        let spread = self.response.spread;
         let widened = |values: ArrayView1<f32>, unit| values.mapv(|value| f64::from(value) * unit);
         let (coef, unpenalised) = unknowns.split_at(Axis(0), self.projection.coordinates());
         Estimate {
-            coef: widened(coef, self.spread / self.projection.scale),
-            unpenalised: widened(unpenalised, self.spread)
+            coef: widened(coef, spread / self.projection.scale),
+            unpenalised: widened(unpenalised, spread)
                 * self.projection.units.slice(ndarray::s![coef.len()..]),
-            fitted: widened(fitted, self.spread),
+            fitted: widened(fitted, spread),
         }
     }
 }

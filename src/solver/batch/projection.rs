@@ -4,6 +4,7 @@
 //! much as all of it together, and the ridge that they share with it barely slows them.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::{Array1, Array2, Axis, concatenate, s};
@@ -30,6 +31,9 @@ const MOST_KEPT: usize = 1 << 27;
 /// lie, and would otherwise spend longer on repacking them than on the product.
 const LONG_ROW: usize = 512;
 const TILE: usize = 16;
+/// A dense design is multiplied in up to so many parts, each of at least so many entries, which
+/// threads may share. They do not depend on the threads, so neither does the rounding.
+const PARTS: (usize, usize) = (4, 1 << 15);
 
 pub struct Set {
     /// For every row.
@@ -48,15 +52,22 @@ enum Gram {
     Sparse(Vec<Normal>),
 }
 
-/// One for each set, and the ridge in them.
-pub struct Factors(Vec<Factor>, f32);
+/// The factors on one rung.
+#[derive(Clone)]
+pub struct Factors(Arc<Rung>);
+
+struct Rung {
+    ridge: f64,
+    /// One for each set.
+    factors: Vec<OnceLock<Result<Factor>>>,
+    /// How many of them threads have taken on.
+    claimed: AtomicUsize,
+}
 
 enum Factor {
     Dense(Cholesky<f32>),
     Sparse(Factorised),
 }
-
-type Slot = Arc<OnceLock<Result<Arc<Factors>>>>;
 
 pub struct Projection {
     pub sets: Vec<Set>,
@@ -73,7 +84,7 @@ pub struct Projection {
     /// What each column of `A` was multiplied by.
     pub units: Array1<f64>,
     gram: Gram,
-    factors: Mutex<BTreeMap<i32, Slot>>,
+    factors: Mutex<BTreeMap<i32, Factors>>,
 }
 
 impl Projection {
@@ -130,8 +141,21 @@ impl Projection {
         self.design.dim().1
     }
 
-    /// The factors for the ridge on this rung. They are made once, whichever thread asks first.
-    pub fn factors(&self, rung: i32, control: &Control) -> Result<Arc<Factors>> {
+    /// Does one step of an iteration for each item, on several threads if it is long enough.
+    pub fn each<T: Send, R: Send>(
+        &self,
+        control: &Control,
+        items: impl Iterator<Item = T>,
+        step: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        match self.design.dim().0 * self.unknowns < 2 * PARTS.1 {
+            true => Ok(items.map(step).collect()),
+            false => control.map(items.collect(), |item| Ok(step(item))),
+        }
+    }
+
+    /// The factors for the ridge on this rung. Each is made once, by the first thread that is free.
+    pub fn factors(&self, rung: i32, control: &Control) -> Result<Factors> {
         let mut kept = self.factors.lock().expect("nothing panics under the lock");
         let entries = self.sets.len()
             * match &self.gram {
@@ -141,9 +165,13 @@ impl Projection {
         if !kept.contains_key(&rung) && kept.len() * entries > MOST_KEPT {
             kept.retain(|other, _| other.abs_diff(rung) == 1);
         }
-        let slot = kept.entry(rung).or_default().clone();
-        drop(kept);
         let ridge = RUNG_RATIO.powi(rung);
+        let empty = || {
+            let factors = self.sets.iter().map(|_| OnceLock::new()).collect();
+            Factors(Arc::new(Rung { ridge, factors, claimed: AtomicUsize::new(0) }))
+        };
+        let found = kept.entry(rung).or_insert_with(empty).clone();
+        drop(kept);
         let factor = |k: usize| {
             control.check()?;
             if let Gram::Sparse(grams) = &self.gram {
@@ -158,8 +186,15 @@ impl Projection {
                 .map(Factor::Dense)
                 .ok_or(Error::Numerical("the Gram matrix overflowed".into()))
         };
-        let all = || (0..self.sets.len()).map(factor).collect::<Result<_>>();
-        slot.get_or_init(|| Ok(Arc::new(Factors(all()?, ridge as f32)))).clone()
+        let Rung { factors, claimed, .. } = &*found.0;
+        let make = |k: usize| factors[k].get_or_init(|| factor(k)).as_ref().map_err(Clone::clone);
+        let make_next = |_| {
+            let next = claimed.fetch_add(1, Relaxed);
+            if next < factors.len() { make(next).map(drop) } else { Ok(()) }
+        };
+        control.map((claimed.load(Relaxed)..factors.len()).collect(), make_next)?;
+        (0..factors.len()).try_for_each(|k| make(k).map(drop))?;
+        Ok(found)
     }
 
     fn factor<T: Real>(&self, set: usize, ridge: f64) -> Option<Cholesky<T>> {
@@ -185,8 +220,8 @@ impl Projection {
         Cholesky::new(matrix)
     }
 
-    fn solve(&self, factor: &Factor, b: Array1<f32>) -> Array1<f32> {
-        match factor {
+    fn solve(&self, Factors(rung): &Factors, set: usize, b: Array1<f32>) -> Array1<f32> {
+        match rung.factors[set].get().and_then(|own| own.as_ref().ok()).expect("all were made") {
             Factor::Dense(factor) => factor.solve(b),
             Factor::Sparse(factor) => {
                 (factor.solve(b.mapv(f64::from) / &self.units) / &self.units).mapv(f32::of)
@@ -195,20 +230,33 @@ impl Projection {
     }
 
     /// Writes `A θ` for each row `θ` of `unknowns`.
-    pub fn forward(&self, unknowns: &Array2<f32>, fitted: &mut Array2<f32>) {
+    pub fn forward(
+        &self,
+        unknowns: &Array2<f32>,
+        fitted: &mut Array2<f32>,
+        control: &Control,
+    ) -> Result<()> {
         let (coefs, unpenalised) = unknowns.view().split_at(Axis(1), self.coordinates());
         match &self.design {
             Design::Dense(rows) => {
-                let height = if rows.ncols() >= LONG_ROW { TILE } else { rows.nrows() };
-                let tiles = fitted
-                    .axis_chunks_iter_mut(Axis(1), height)
-                    .zip(rows.axis_chunks_iter(Axis(0), height));
-                tiles.for_each(|(mut fitted, rows)| {
-                    linalg::set_product(&mut fitted, &coefs, &rows.t())
-                });
+                let height = part(rows, Axis(0));
+                let tile = if rows.ncols() >= LONG_ROW { TILE } else { height };
+                let parts = fitted.axis_chunks_iter_mut(Axis(1), height);
+                let parts = parts.zip(rows.axis_chunks_iter(Axis(0), height));
+                self.each(control, parts, |(mut fitted, rows)| {
+                    let tiles = fitted.axis_chunks_iter_mut(Axis(1), tile);
+                    for (mut fitted, rows) in tiles.zip(rows.axis_chunks_iter(Axis(0), tile)) {
+                        linalg::set_product(&mut fitted, &coefs, &rows.t());
+                    }
+                })?;
             }
-            implicit => (fitted.outer_iter_mut().zip(coefs.outer_iter()))
-                .for_each(|(mut fitted, coef)| fitted.assign(&implicit.forward(&coef.to_owned()))),
+            implicit => {
+                self.each(
+                    control,
+                    fitted.outer_iter_mut().zip(coefs.outer_iter()),
+                    |(mut fitted, coef)| fitted.assign(&implicit.forward(&coef.to_owned())),
+                )?;
+            }
         }
         let (dense, sparse) = unpenalised.split_at(Axis(1), self.basis.nrows());
         linalg::add_product(fitted, 1.0, &dense, &self.basis);
@@ -216,15 +264,34 @@ impl Projection {
             (fitted.outer_iter_mut().zip(sparse.outer_iter()))
                 .for_each(|(mut fitted, coef)| fitted += &effects.product(&coef));
         }
+        Ok(())
     }
 
     /// Adds `Aᵀ u` for each row `u` of `duals`.
-    fn add_adjoint(&self, duals: &Array2<f32>, unknowns: &mut Array2<f32>) {
+    pub fn add_adjoint(
+        &self,
+        duals: &Array2<f32>,
+        unknowns: &mut Array2<f32>,
+        control: &Control,
+    ) -> Result<()> {
         let (mut coefs, unpenalised) = unknowns.view_mut().split_at(Axis(1), self.coordinates());
         match &self.design {
-            Design::Dense(rows) => linalg::add_product(&mut coefs, 1.0, duals, rows),
-            implicit => (coefs.outer_iter_mut().zip(duals.outer_iter()))
-                .for_each(|(mut coef, dual)| coef += &implicit.adjoint(&dual.to_owned())),
+            Design::Dense(rows) => {
+                let width = part(rows, Axis(1));
+                let parts = coefs.axis_chunks_iter_mut(Axis(1), width);
+                self.each(
+                    control,
+                    parts.zip(rows.axis_chunks_iter(Axis(1), width)),
+                    |(mut coefs, columns)| linalg::add_product(&mut coefs, 1.0, duals, &columns),
+                )?;
+            }
+            implicit => {
+                self.each(
+                    control,
+                    coefs.outer_iter_mut().zip(duals.outer_iter()),
+                    |(mut coef, dual)| coef += &implicit.adjoint(&dual.to_owned()),
+                )?;
+            }
         }
         let (mut dense, mut sparse) = unpenalised.split_at(Axis(1), self.basis.nrows());
         linalg::add_product(&mut dense, 1.0, duals, &self.basis.t());
@@ -232,42 +299,52 @@ impl Projection {
             (sparse.outer_iter_mut().zip(duals.outer_iter()))
                 .for_each(|(mut coef, dual)| coef += &effects.transposed_product(&dual));
         }
+        Ok(())
     }
 
     /// For each set, replaces its targets by the `A θ` and the `θ` that minimise
     /// `‖A θ − rows‖²_W + ridge ‖θ − unknowns‖²`. Only the set's own rows are kept true.
-    pub fn project(&self, factors: &Factors, rows: &mut Array2<f32>, unknowns: &mut Array2<f32>) {
-        let &Factors(ref factors, ridge) = factors;
+    pub fn project(
+        &self,
+        factors: &Factors,
+        rows: &mut Array2<f32>,
+        unknowns: &mut Array2<f32>,
+        control: &Control,
+    ) -> Result<()> {
+        let ridge = factors.0.ridge as f32;
         if let Gram::Columns(_) | Gram::Sparse(_) = self.gram {
             for (mut row, set) in rows.outer_iter_mut().zip(&self.sets) {
                 row *= &ndarray::aview1(&set.weights);
             }
             *unknowns *= ridge;
-            self.add_adjoint(rows, unknowns);
-            for (mut row, factor) in unknowns.outer_iter_mut().zip(factors) {
-                let solution = self.solve(factor, row.to_owned());
+            self.add_adjoint(rows, unknowns, control)?;
+            self.each(control, unknowns.outer_iter_mut().enumerate(), |(k, mut row)| {
+                let solution = self.solve(factors, k, row.to_owned());
                 row.assign(&solution);
-            }
-            return self.forward(unknowns, rows);
+            })?;
+            return self.forward(unknowns, rows, control);
         }
         // θ moves by Aᵀ W^½ a, where (W^½ A Aᵀ W^½ + ridge) a = W^½ (rows − A θ).
         let mut duals = Array2::zeros(rows.dim());
-        self.forward(unknowns, &mut duals);
-        for (k, (Set { members, .. }, factor)) in
-            self.sets.iter().zip(factors).take(rows.nrows()).enumerate()
-        {
-            let (mut row, mut dual) = (rows.row_mut(k), duals.row_mut(k));
-            let a = self.solve(
-                factor,
-                members.iter().map(|&(i, root)| root * (row[i] - dual[i])).collect(),
-            );
+        self.forward(unknowns, &mut duals, control)?;
+        let each = rows.outer_iter_mut().zip(duals.outer_iter_mut()).enumerate();
+        self.each(control, each, |(k, (mut row, mut dual))| {
+            let members = &self.sets[k].members;
+            let misfit = members.iter().map(|&(i, root)| root * (row[i] - dual[i]));
+            let a = self.solve(factors, k, misfit.collect());
             dual.fill(0.0);
             for (&(i, root), a) in members.iter().zip(flat(&a)) {
                 (row[i], dual[i]) = (row[i] - ridge * a / root, root * a);
             }
-        }
-        self.add_adjoint(&duals, unknowns);
+        })?;
+        self.add_adjoint(&duals, unknowns, control)
     }
+}
+
+/// The length along `axis` of one of the design's [`PARTS`], in whole tiles of `gemm`.
+fn part(design: &Array2<f32>, axis: Axis) -> usize {
+    let parts = 1 << (design.len() / PARTS.1).clamp(1, PARTS.0).ilog2();
+    design.len_of(axis).div_ceil(parts).max(1).next_multiple_of(4 * TILE)
 }
 
 fn sparse_grams(problem: &Problem, sets: &[Array1<f64>], control: &Control) -> Result<Vec<Normal>> {

@@ -10,7 +10,10 @@ mod projection;
 mod schedule;
 mod shrinker;
 
+use std::sync::Arc;
+
 use self::iterate::{Iterate, Rhos};
+pub use self::projection::Gram;
 use self::projection::Projection;
 use self::schedule::{Schedule, review_after};
 use crate::objective::problem::{Problem, Solution, Stop};
@@ -41,11 +44,13 @@ const ROUGH_INTERVAL: usize = 3;
 pub struct Splitting {
     projection: Projection,
     rhos: Rhos,
+    /// The iterations that the last proof took.
+    last_proof: usize,
 }
 
 impl Splitting {
-    pub fn new(problem: &Problem) -> Result<Self> {
-        Ok(Self { projection: Projection::new(problem)?, rhos: Vec::new() })
+    pub fn new(gram: Arc<Gram>) -> Self {
+        Self { projection: Projection::new(gram), rhos: Vec::new(), last_proof: 0 }
     }
 
     pub fn solve(&mut self, problem: Problem, start: &Solution, stop: Stop) -> Result<Solution> {
@@ -67,7 +72,7 @@ impl Splitting {
         mut iterate: Iterate,
         stop: Stop,
     ) -> Result<Solution> {
-        let (mut best, mut schedule) = (problem.origin(), Schedule::new(stop));
+        let (mut best, mut schedule) = (problem.origin(), Schedule::new(stop, self.last_proof));
         for iteration in 1..=stop.max_iter {
             stop.control.check()?;
             let due = schedule.is_check_due(iteration);
@@ -90,6 +95,7 @@ impl Splitting {
                 iterate.resynchronise();
             }
         }
+        self.last_proof = best.iterations;
         Ok(best)
     }
 
@@ -215,7 +221,8 @@ mod tests {
     fn solved(problem: Problem, tol: f64, proven: bool) -> Solution {
         let control = Control::default();
         let stop = Stop { proven, ..stop(tol, &control) };
-        Splitting::new(&problem).unwrap().solve(problem, &problem.origin(), stop).unwrap()
+        let mut splitting = Splitting::new(Gram::new(&problem).unwrap().into());
+        splitting.solve(problem, &problem.origin(), stop).unwrap()
     }
 
     #[test]

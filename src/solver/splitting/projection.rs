@@ -3,6 +3,8 @@
 //! It acts on the iterate's *change*, so single precision is enough: its rounding error shrinks
 //! with that change.
 
+use std::sync::Arc;
+
 use ndarray::{Array1, Array2, Axis, s};
 
 use crate::linalg::vector::{in_single, measured_map};
@@ -16,38 +18,48 @@ const SMALLEST_SHIFT: f64 = 1e-10;
 /// From this shift on, even the factorisation can be in single precision.
 const SAFE_SHIFT: f64 = 1e-5;
 
-pub struct Projection {
+/// What every ridge shares.
+pub struct Gram {
     /// The design over the root of `trace`.
     single: Design<f32>,
     /// The Gram matrix of the weighted design, less the unpenalised columns, over `trace`.
-    gram: Array2<f64>,
+    matrix: Array2<f64>,
     /// Whether that is the Gram matrix of the rows. The smaller of the two is used.
     wide: bool,
     /// The trace before the unpenalised columns were removed.
     trace: f64,
     root_weights: Array1<f64>,
+}
+
+pub struct Projection {
+    gram: Arc<Gram>,
     shift: f64,
     factor: Cholesky<f32>,
 }
 
-impl Projection {
+impl Gram {
     pub fn new(problem: &Problem) -> Result<Self> {
         let (observations, coordinates) = problem.design.dim();
         let size = observations.min(coordinates) as f64;
         reserve(3.0 * size * size, "the Gram matrix", "use fewer observations or fewer entries")?;
         let (wide, root_weights) = (observations <= coordinates, problem.response.weights.sqrt());
-        let (mut gram, trace) =
+        let (matrix, trace) =
             if wide { row_gram(problem, &root_weights) } else { column_gram(problem)? };
         let trace = if trace > 0.0 { trace } else { 1.0 };
-        gram /= trace;
-        let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise");
         let single = problem.design.single(trace.sqrt().recip());
-        Ok(Self { single, gram, wide, trace, root_weights, shift: 0.0, factor })
+        Ok(Self { single, matrix: matrix / trace, wide, trace, root_weights })
+    }
+}
+
+impl Projection {
+    pub fn new(gram: Arc<Gram>) -> Self {
+        let factor = Cholesky::new(Array2::zeros((0, 0))).expect("nothing to factorise");
+        Self { gram, shift: 0.0, factor }
     }
 
     /// The mean eigenvalue of the Gram matrix.
     pub fn curvature(&self) -> f64 {
-        self.trace * (self.gram.diag().mean().unwrap_or(1.0)).max(SMALLEST_SHIFT)
+        self.gram.trace * (self.gram.matrix.diag().mean().unwrap_or(1.0)).max(SMALLEST_SHIFT)
     }
 
     /// The ridge in force, or zero before the first [`Self::factorise`].
@@ -57,18 +69,20 @@ impl Projection {
 
     /// Whether the ridge is large enough that single precision loses few digits.
     pub fn is_safe(&self) -> bool {
-        self.shift >= SAFE_SHIFT * self.trace
+        self.shift >= SAFE_SHIFT * self.gram.trace
     }
 
     /// Sets the ridge to `shift`, or to the nearest that is safe.
     pub fn factorise(&mut self, shift: f64) -> Result<()> {
-        let relative = (shift / self.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
+        let relative = (shift / self.gram.trace).clamp(SMALLEST_SHIFT, SMALLEST_SHIFT.recip());
         let factor = match relative >= SAFE_SHIFT {
-            true => shifted_factor(&self.gram, relative),
-            false => shifted_factor::<f64>(&self.gram, relative).map(|factor| factor.single()),
+            true => shifted_factor(&self.gram.matrix, relative),
+            false => {
+                shifted_factor::<f64>(&self.gram.matrix, relative).map(|factor| factor.single())
+            }
         };
         self.factor = factor.ok_or(Error::Numerical("the Gram matrix overflowed".into()))?;
-        self.shift = relative * self.trace;
+        self.shift = relative * self.gram.trace;
         Ok(())
     }
 
@@ -79,13 +93,14 @@ impl Projection {
         rows: &Array1<f64>,
         coef: &Array1<f64>,
     ) -> (Array1<f64>, Array1<f64>) {
-        let (weights, root) = (&problem.response.weights, self.trace.sqrt());
-        let forward = |coef: &Array1<f64>| in_single(coef, root, |coef| self.single.forward(&coef));
-        let adjoint = |u: &Array1<f64>| in_single(u, root, |u| self.single.adjoint(&u));
-        let solve = |b: &Array1<f64>| in_single(b, self.trace.recip(), |b| self.factor.solve(b));
+        let Gram { single, wide, trace, root_weights, .. } = &*self.gram;
+        let (weights, root) = (&problem.response.weights, trace.sqrt());
+        let forward = |coef: &Array1<f64>| in_single(coef, root, |coef| single.forward(&coef));
+        let adjoint = |u: &Array1<f64>| in_single(u, root, |u| single.adjoint(&u));
+        let solve = |b: &Array1<f64>| in_single(b, trace.recip(), |b| self.factor.solve(b));
         let misfit = |coef| problem.basis.remove(rows - forward(coef), weights);
-        if self.wide {
-            let kernel_coef = solve(&(misfit(coef) * &self.root_weights)) / &self.root_weights;
+        if *wide {
+            let kernel_coef = solve(&(misfit(coef) * root_weights)) / root_weights;
             let kernel_coef = problem.basis.remove(kernel_coef, weights);
             (rows - &kernel_coef * self.shift, adjoint(&(kernel_coef * weights)) + coef)
         } else {
@@ -159,7 +174,7 @@ mod tests {
             for example in Example::stored_in_every_way(90, columns) {
                 let penalty = example.penalty(0.0, 0.0, 0.0);
                 let problem = example.problem(Loss::Squared, &penalty);
-                let mut projection = Projection::new(&problem)?;
+                let mut projection = Projection::new(Gram::new(&problem)?.into());
                 projection.factorise(0.4)?;
                 results.push(projection.project(&problem, &normal(90, 5), &normal(columns, 6)));
             }
@@ -177,7 +192,7 @@ mod tests {
             let example = Example::new(15, &[columns]);
             let penalty = example.penalty(0.0, 0.0, 0.0);
             let problem = example.problem(Loss::Squared, &penalty);
-            let mut projection = Projection::new(&problem)?;
+            let mut projection = Projection::new(Gram::new(&problem)?.into());
             projection.factorise(0.4)?;
             let (rows, centre) = (normal(15, 5), normal(columns, 6));
             let (fitted, coef) = projection.project(&problem, &rows, &centre);

@@ -4,6 +4,8 @@ use crate::objective::problem::Stop;
 
 /// A review needs this many iterations of movement to judge by.
 const FEWEST_BETWEEN_REVIEWS: usize = 10;
+/// Step sizes that suited another fit are trusted for at most this many iterations.
+const LATEST_FIRST_REVIEW: usize = 30;
 /// A check costs about this many iterations, so checking more often cannot pay.
 const FEWEST_BETWEEN_CHECKS: usize = 5;
 /// A check comes this much later than the gap is due to close, since one just too early is wasted.
@@ -23,8 +25,11 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(stop: Stop<'a>) -> Self {
-        Self { stop, next_check: review_after(0), next_review: review_after(0), reviewed: (0, 1.0) }
+    /// After a proof of `last` iterations the step sizes are already good, and the first reviews
+    /// are skipped.
+    pub fn new(stop: Stop<'a>, last: usize) -> Self {
+        let first = review_after(0).max((last / 2).min(LATEST_FIRST_REVIEW));
+        Self { stop, next_check: first, next_review: first, reviewed: (0, 1.0) }
     }
 
     pub fn is_check_due(&self, iteration: usize) -> bool {
