@@ -6,7 +6,7 @@
 use ndarray::Array1;
 
 use super::fitter::Fit;
-use super::folded::{Folded, Start, Track};
+use super::folded::{Folded, Start, Track, Trial};
 use super::prepared::Prepared;
 use super::recipe::Recipe;
 use super::refinement::Refinement;
@@ -15,6 +15,7 @@ use crate::model::predict_rows;
 use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
+use crate::selection::candidates::best;
 use crate::selection::scoring::{Scorer, may_miss_level};
 
 /// A level may lie between two anchors whose odds, `τ / (1 − τ)`, are within this factor. At 19
@@ -23,69 +24,74 @@ const WIDEST_ODDS: f64 = 20.0;
 
 /// A fit that may miss its level on new rows.
 struct Level {
-    /// Its place in the run.
+    /// Its place among the fits.
     position: usize,
     recipe: Recipe,
-    strengths: Strengths,
+    is_adaptive: bool,
     log_odds: f64,
 }
 
-/// The calibration of one run of fits.
 pub struct Calibration {
+    /// Rising.
     levels: Vec<Level>,
-    /// Rising indices into `levels`, with the first and the last.
+    /// Indices into `levels`, from the first to the last.
     anchors: Vec<usize>,
 }
 
 impl Calibration {
-    /// The levels in the `run` must be in order, rising or falling.
-    pub fn new(run: impl Iterator<Item = (Loss, Strengths)>, prepared: &Prepared) -> Self {
+    /// `None` if none of these fits needs it.
+    pub fn new(fits: impl Iterator<Item = (Loss, Strengths)>, prepared: &Prepared) -> Option<Self> {
         let unknowns = prepared.layout.len() + prepared.basis.len();
         let level = |(position, (loss, strengths)): (usize, (Loss, Strengths))| {
             let (tau, noise) = loss.quantile().zip(loss.slope_deviation())?;
             may_miss_level(loss, unknowns, prepared.effective_size).then(|| {
                 let first = prepared.noise_levels().alphas(strengths, noise);
                 let recipe = Recipe { loss, noise, first, second: None };
-                Level { position, recipe, strengths, log_odds: (tau / (1.0 - tau)).ln() }
+                let log_odds = (tau / (1.0 - tau)).ln();
+                Level { position, recipe, is_adaptive: strengths.adaptive, log_odds }
             })
         };
-        let levels: Vec<Level> = run.enumerate().filter_map(level).collect();
+        let mut levels: Vec<Level> = fits.enumerate().filter_map(level).collect();
+        levels.sort_by(|a, b| a.log_odds.total_cmp(&b.log_odds));
         let mut anchors: Vec<usize> = Vec::new();
         for k in 0..levels.len() {
+            // The fits of a path share one level, and are all anchors.
             let is_between = anchors.last().zip(levels.get(k + 1)).is_some_and(|(&last, next)| {
-                let distance = (next.log_odds - levels[last].log_odds).abs();
+                let distance = next.log_odds - levels[last].log_odds;
                 distance > 0.0 && distance <= WIDEST_ODDS.ln()
             });
             anchors.extend((!is_between).then_some(k));
         }
-        Self { levels, anchors }
+        (!levels.is_empty()).then_some(Self { levels, anchors })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.levels.is_empty()
-    }
-
-    /// Each anchor's held-out predictions.
+    /// Each anchor's held-out predictions. The fits go outwards from the most central one.
     pub fn hold_out(&self, folded: &Folded, control: &Control) -> Result<Vec<Array1<f64>>> {
-        let follow = |recipe, start| {
-            let track = Track { recipes: vec![recipe], start, with_whole: false };
-            folded.follow(track, control).map(|mut trials| trials.remove(0))
-        };
-        let mut start = Start::default();
-        let predict = |&anchor: &usize| {
-            let Level { recipe, strengths, .. } = self.levels[anchor];
-            let mut trial = follow(recipe, std::mem::take(&mut start))?;
-            start = trial.end;
-            if strengths.adaptive {
-                let second = Some((Refinement::Adaptive, 1.0));
-                trial = follow(Recipe { second, ..recipe }, start.clone())?;
+        let anchors = Vec::from_iter(self.anchors.iter().map(|&k| &self.levels[k]));
+        let recipes = Vec::from_iter(anchors.iter().map(|level| level.recipe));
+        let track = |recipes, start| Track { recipes, start, with_whole: false };
+        let centre = best(anchors.iter().map(|level| level.log_odds.abs()));
+        let mut trials =
+            folded.run(vec![track(vec![recipes[centre]], Start::default())], control)?;
+        let sides =
+            [recipes[..centre].iter().rev().copied().collect(), recipes[centre + 1..].to_vec()];
+        let sides = sides.into_iter().filter(|side: &Vec<Recipe>| !side.is_empty());
+        trials.extend(
+            folded.run(sides.map(|side| track(side, trials[0].end.clone())).collect(), control)?,
+        );
+        trials[..=centre].reverse();
+
+        let finish = |(trial, level): (Trial, &Level)| {
+            if !level.is_adaptive {
+                return Ok(trial.predictions);
             }
-            Ok(trial.predictions)
+            let recipe = Recipe { second: Some((Refinement::Adaptive, 1.0)), ..level.recipe };
+            Ok(folded.run(vec![track(vec![recipe], trial.end)], control)?.remove(0).predictions)
         };
-        self.anchors.iter().map(predict).collect()
+        trials.into_iter().zip(anchors).map(finish).collect()
     }
 
-    /// Shifts the intercepts of the run's `fits`, given what [`Self::hold_out`] found.
+    /// Shifts the intercepts of the `fits`, given what [`Self::hold_out`] found.
     pub fn shift(&self, fits: &mut [Fit], held_out: &[Array1<f64>], folded: &Folded) -> Result<()> {
         let (Self { levels, anchors }, Folded { data, folds, .. }) = (self, folded);
         // The shift makes up for the fit's error, which is larger on a fold's share of the rows. In a

@@ -115,7 +115,7 @@ impl<'a, 'x> Folded<'a, 'x> {
         weights
     }
 
-    pub fn follow(
+    fn follow(
         &self,
         Track { recipes, start, with_whole }: Track,
         control: &Control,

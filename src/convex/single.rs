@@ -64,14 +64,17 @@ pub fn fit_with_splits(
     };
     let job = |run: &[usize]| {
         let step = |&k: &usize| Step { loss: losses[k], strengths, start: start(k, k == run[0]) };
-        RunJob::new(run.iter().map(step).collect(), settings, method, layout.clone(), splits)
+        RunJob::new(run.iter().map(step).collect(), settings, method, layout.clone())
     };
-    let jobs = order.chunks(RUN).map(job).collect();
-    let runs = match control.remote() {
-        Some(_) => run_all(jobs, data, control)?,
-        None => run_together(jobs, data, control)?,
-    };
-    let mut fits: Vec<(usize, Fit)> = order.into_iter().zip(runs.into_iter().flatten()).collect();
+    let jobs: Vec<RunJob> = order.chunks(RUN).map(job).collect();
+    let fits = calibrated(&jobs, data, splits, control, |prepared| match control.remote() {
+        Some(_) => run_all(jobs.clone(), data, control),
+        None => {
+            let fitter = Fitter::new(prepared, settings, control);
+            control.map(jobs.iter().collect(), |job| job.fit_steps(fitter.sibling()))
+        }
+    })?;
+    let mut fits: Vec<(usize, Fit)> = order.into_iter().zip(fits).collect();
     fits.sort_by_key(|&(index, _)| index);
     Ok(fits.into_iter().map(|(_, fit)| fit).collect())
 }
@@ -106,7 +109,10 @@ pub(crate) fn path_with_splits(
     };
     let (steps, layout) =
         (strengths.iter().enumerate().map(step).collect(), settings.layout(data, control)?);
-    RunJob::new(steps, settings, method, layout, splits).run(data, control)
+    let jobs = [RunJob::new(steps, settings, method, layout)];
+    calibrated(&jobs, data, splits, control, |prepared| {
+        Ok(vec![jobs[0].fit_steps(Fitter::new(prepared, settings, control))?])
+    })
 }
 
 /// The unpenalised fit, on this machine whatever the control allows: `data` may exist only here.
@@ -119,7 +125,7 @@ pub(crate) fn fit_unpenalised(
     Ok(path(data, loss, &[Strengths::NONE], &settings, &Method::default(), control)?.remove(0))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Step {
     loss: Loss,
     strengths: Strengths,
@@ -128,25 +134,23 @@ struct Step {
 }
 
 /// Fits that share their set-up.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RunJob {
     steps: Vec<Step>,
     settings: Settings,
     incremental: Option<Incremental>,
     layout: Layout,
-    splits: Vec<Split>,
 }
 
 impl RunJob {
-    fn new(
-        steps: Vec<Step>,
-        settings: &Settings,
-        method: &Method,
-        layout: Layout,
-        splits: &[Split],
-    ) -> Self {
+    fn new(steps: Vec<Step>, settings: &Settings, method: &Method, layout: Layout) -> Self {
         let (settings, incremental) = (settings.clone(), method.incremental.clone());
-        Self { steps, settings, incremental, layout, splits: splits.to_vec() }
+        Self { steps, settings, incremental, layout }
+    }
+
+    fn prepare<'x>(&self, data: &Data<'x>) -> Result<(Data<'x>, Prepared)> {
+        let guarded = self.steps[0].strengths.fixed().is_none() && self.incremental.is_none();
+        Prepared::new(data, &self.layout, &self.settings, guarded)
     }
 
     fn fit_step(&self, step: &Step, fitter: &mut Fitter) -> Result<Fit> {
@@ -176,33 +180,26 @@ impl RunJob {
     }
 }
 
-/// Runs jobs that differ only in their steps, with one set-up for them all.
-fn run_together(jobs: Vec<RunJob>, data: &Data, control: &Control) -> Result<Vec<Vec<Fit>>> {
-    let RunJob { steps, settings, incremental, layout, splits } = &jobs[0];
-    let guarded = steps[0].strengths.fixed().is_none() && incremental.is_none();
-    let (data, prepared) = &Prepared::new(data, layout, settings, guarded)?;
-    let certify = || {
-        let fitter = Fitter::new(prepared, settings, control);
-        control.map(jobs.iter().collect(), |job| job.fit_steps(fitter.sibling()))
-    };
-    if !guarded || !settings.fit_intercept || data.len() < 2 {
+/// The fits that `certify` makes for these jobs, which differ only in their steps. Those at automatic
+/// penalties are calibrated, and their folds are fitted meanwhile.
+fn calibrated(
+    jobs: &[RunJob],
+    data: &Data,
+    splits: &[Split],
+    control: &Control,
+    certify: impl FnOnce(&Prepared) -> Result<Vec<Vec<Fit>>> + Send,
+) -> Result<Vec<Fit>> {
+    let (settings, (data, prepared)) = (&jobs[0].settings, &jobs[0].prepare(data)?);
+    let certify = || Ok(certify(prepared)?.into_iter().flatten().collect::<Vec<Fit>>());
+    let steps = jobs.iter().flat_map(|job| &job.steps).map(|step| (step.loss, step.strengths));
+    let may_shift = prepared.guarded && settings.fit_intercept && data.len() > 1;
+    let Some(calibration) = may_shift.then(|| Calibration::new(steps, prepared)).flatten() else {
         return certify();
-    }
-    let plan = |job: &RunJob| {
-        Calibration::new(job.steps.iter().map(|step| (step.loss, step.strengths)), prepared)
     };
-    let calibrations = Vec::from_iter(jobs.iter().map(plan));
-    if calibrations.iter().all(Calibration::is_empty) {
-        return certify();
-    }
     let folded = Folded::new(data, prepared, settings, Fold::all(data, splits)?, false);
-    let hold_out =
-        || control.map(calibrations.iter().collect(), |own| own.hold_out(&folded, control));
-    let (mut runs, held_out) = control.join(certify, hold_out)?;
-    for ((calibration, fits), held_out) in calibrations.iter().zip(&mut runs).zip(held_out) {
-        calibration.shift(fits, &held_out, &folded)?;
-    }
-    Ok(runs)
+    let (mut fits, held_out) = control.join(certify, || calibration.hold_out(&folded, control))?;
+    calibration.shift(&mut fits, &held_out, &folded)?;
+    Ok(fits)
 }
 
 impl Job for RunJob {
@@ -210,6 +207,6 @@ impl Job for RunJob {
     type Output = Vec<Fit>;
 
     fn run(self, data: &Data, control: &Control) -> Result<Vec<Fit>> {
-        Ok(run_together(vec![self], data, control)?.remove(0))
+        self.fit_steps(Fitter::new(&self.prepare(data)?.1, &self.settings, control))
     }
 }

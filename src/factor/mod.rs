@@ -31,6 +31,7 @@ mod pca;
 mod ranks;
 mod reduced;
 mod reduction;
+mod whitening;
 
 pub(crate) use alternating::RefitJob;
 pub use alternating::{Decomposition, Options, decomposed};

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array2, ArrayD, ArrayViewD, Axis, s};
+use ndarray::{Array1, Array2, Axis, s};
 
 use super::gram::{Gram, normalised, whitener};
 use super::pass::{Pass, Scatter};
 use crate::data::Data;
 use crate::data::symmetry::Probe;
 use crate::linalg::tensor::unfold;
-use crate::linalg::{self, vector::norm};
+use crate::linalg::vector::{flat, norm};
+use crate::linalg::{self};
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 
@@ -79,9 +80,7 @@ pub fn moments(
         let offset = tensor(&means[sample] - origin);
         let of_mode = |mode: usize| {
             let Some(index) = modes.iter().position(|&own| own == mode) else {
-                let x = ArrayViewD::from_shape([&[data.len()], shape].concat(), &sums.cores[0]);
-                let mean = tensor(means[sample].clone());
-                return fibres(x.expect("all of X"), &mean, &samples[sample], mode);
+                return Ok(fibres(&sums.cores[0], shape, &means[sample], &samples[sample], mode));
             };
             let mut total = -linalg::gram(unfold(offset.view(), mode)?.view());
             for ((_, shares), sums) in blocks.iter().zip(&sums.scatters) {
@@ -101,16 +100,25 @@ pub fn moments(
     Ok(Moments { cross: cross.to_owned(), covariances, symmetric })
 }
 
-/// The covariance of one mode, as its weighted and centred fibres.
+/// The covariance of one mode, as the weighted and centred fibres of the observations in `x`.
 fn fibres(
-    x: ArrayViewD<f64>,
-    mean: &ArrayD<f64>,
+    x: &[f64],
+    shape: &[usize],
+    mean: &Array1<f64>,
     weights: &Array1<f64>,
     mode: usize,
-) -> Result<Gram> {
-    let mut centred = &x - mean;
-    centred.outer_iter_mut().zip(weights).for_each(|(mut row, weight)| row *= weight.sqrt());
-    Ok(Gram::of(unfold(centred.view(), mode + 1)?))
+) -> Gram {
+    let (length, after) = (shape[mode], shape[mode + 1..].iter().product::<usize>());
+    let mut fibres = Vec::with_capacity(x.len());
+    for (row, weight) in x.chunks(mean.len()).zip(weights).filter(|(_, weight)| **weight > 0.0) {
+        let root = weight.sqrt();
+        for start in (0..mean.len() / length).map(|c| c / after * after * length + c % after) {
+            let entries = row[start..].iter().zip(&flat(mean)[start..]).step_by(after);
+            fibres.extend(entries.take(length).map(|(x, mean)| root * (x - mean)));
+        }
+    }
+    let fibres = Array2::from_shape_vec((fibres.len() / length, length), fibres);
+    Gram::of(fibres.expect("whole fibres").reversed_axes())
 }
 
 /// Weights over the observations, each with the multiple of it that every sample holds. Rows that

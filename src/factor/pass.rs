@@ -3,10 +3,11 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, ArrayViewMut2, ShapeBuilder, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewD, s};
 use serde::{Deserialize, Serialize};
 
 use super::fibres::add_fibre_gram;
+use super::whitening::whiten;
 use crate::data::Data;
 use crate::data::job::Job;
 use crate::data::observations::{CHUNK, LARGEST};
@@ -165,7 +166,7 @@ impl Pass {
         shape: &[usize],
         first: usize,
         entries: &[f64],
-        scratch: &mut [Vec<f64>; 3],
+        scratch: &mut [Vec<f64>; 2],
     ) -> Result<()> {
         let size: usize = shape.iter().product();
         let rows = first..first + entries.len() / size;
@@ -254,7 +255,7 @@ impl Scatter {
         shape: &[usize],
         chunk: ArrayView2<f64>,
         weights: &[f64],
-        [scratch, spare, packed]: &mut [Vec<f64>; 3],
+        [scratch, packed]: &mut [Vec<f64>; 2],
         totals: &mut [Array2<f64>],
     ) {
         let members: Vec<usize> = (0..weights.len()).filter(|&i| weights[i] > 0.0).collect();
@@ -274,30 +275,16 @@ impl Scatter {
                 target,
             );
         }
-        // The length of a mode, and how many of its fibres lie side by side.
-        let slab = |mode: usize| match mode == last {
-            true => (shape[last], count * chunk.ncols() / shape[last]).f(),
-            false => {
-                (shape[mode], count * shape[mode + 1..].iter().product::<usize>()).set_f(false)
-            }
+        // How many of a mode's fibres lie side by side.
+        let after = |mode: usize| match mode == last {
+            true => 1,
+            false => count * shape[mode + 1..].iter().product::<usize>(),
         };
         for (mode, whitener) in self.whiteners.iter().enumerate() {
-            let Some(whitener) = whitener else { continue };
-            // In the slab's own order, the product runs along memory.
-            let mut upper = Array2::zeros(whitener.dim().set_f(mode == last));
-            upper.assign(whitener);
-            let (slab, size) = (slab(mode), slab(mode).size());
-            spare.resize(scratch.len(), 0.0);
-            for (source, target) in scratch.chunks(size).zip(spare.chunks_mut(size)) {
-                let source = ArrayView2::from_shape(slab, source).expect("a whole slab");
-                let mut target = ArrayViewMut2::from_shape(slab, target).expect("a whole slab");
-                linalg::set_upper_product(&mut target, &upper, &source);
-            }
-            std::mem::swap(scratch, spare);
+            whitener.iter().for_each(|upper| whiten(scratch, upper, after(mode)));
         }
         for (&mode, total) in self.modes.iter().zip(totals) {
-            let after = if mode == last { 1 } else { slab(mode).size() / shape[mode] };
-            add_fibre_gram(total, scratch, after, packed);
+            add_fibre_gram(total, scratch, after(mode), packed);
         }
     }
 }

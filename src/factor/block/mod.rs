@@ -16,7 +16,8 @@ pub use self::features::Features;
 use self::preconditioner::Tridiagonal;
 pub use self::preconditioner::{MOST_COUPLED, Preconditioner};
 pub use self::regression::{Baseline, Regression};
-use crate::linalg::{self, vector::norm};
+use crate::linalg::vector::{flat, flat_mut, norm};
+use crate::linalg::{self};
 use crate::runtime::error::Result;
 
 /// Steps on one block before the next has its turn. More converge in fewer sweeps, and waste work
@@ -167,10 +168,11 @@ impl Block {
     fn penalty_gradient(&self, values: &Array1<f64>, width: f64) -> Array1<f64> {
         let sign = |value: f64| (value * width.recip()).clamp(-1.0, 1.0);
         let mut gradient = Zip::from(values).and(&self.lasso).map_collect(|&v, l| l * sign(v));
-        for j in 1..values.len() {
-            let slope = self.fused[j - 1] * sign(values[j] - values[j - 1]);
-            gradient[j - 1] -= slope;
-            gradient[j] += slope;
+        let mut before = 0.0;
+        let pairs = flat(values).windows(2).zip(flat(&self.fused));
+        let slopes = pairs.map(|(pair, fused)| fused * sign(pair[1] - pair[0])).chain([0.0]);
+        for (entry, slope) in flat_mut(&mut gradient).iter_mut().zip(slopes) {
+            *entry += std::mem::replace(&mut before, slope) - slope;
         }
         gradient
     }
