@@ -1,5 +1,6 @@
 //! Sparse matrices in compressed rows, and the factorisation of their Gram matrices.
 
+mod bordered;
 mod gram;
 
 pub use gram::{Factor, Gram};
@@ -85,14 +86,16 @@ impl<T: Real> Sparse<T> {
     /// `A v`.
     pub(crate) fn product(&self, v: &ArrayRef1<T>) -> Array1<T> {
         assert_eq!(v.len(), self.ncols());
+        let v = v.as_standard_layout();
+        let v = flat(&v);
         self.rows().map(|row| row.fold(T::zero(), |sum, (j, value)| sum + value * v[j])).collect()
     }
 
     /// `Aᵀ u`.
     pub(crate) fn transposed_product(&self, u: &ArrayRef1<T>) -> Array1<T> {
         assert_eq!(u.len(), self.nrows());
-        let mut sums = vec![T::zero(); self.ncols()];
-        for (row, &factor) in self.rows().zip(u) {
+        let (mut sums, u) = (vec![T::zero(); self.ncols()], u.as_standard_layout());
+        for (row, &factor) in self.rows().zip(flat(&u)) {
             row.for_each(|(j, value)| sums[j] += factor * value);
         }
         sums.into()
@@ -255,6 +258,23 @@ impl Sparse {
         {
             for (j, value) in self.row(i) {
                 add_scaled(&mut total[j * width..][..width], factor * value, entries);
+            }
+        }
+    }
+
+    /// Subtracts `B dense` from the row-major `total`, with `B` as in [`Self::add_cross`].
+    pub(crate) fn subtract_product(
+        &self,
+        total: &mut ArrayRef2<f64>,
+        chosen: &[usize],
+        factors: &[f64],
+        dense: &ArrayRef2<f64>,
+    ) {
+        let (width, dense) = (dense.ncols(), flat(dense));
+        let rows = flat_mut(total).chunks_mut(width.max(1));
+        for ((&i, factor), total) in chosen.iter().zip(factors).zip(rows) {
+            for (j, value) in self.row(i) {
+                add_scaled(total, -factor * value, &dense[j * width..][..width]);
             }
         }
     }
