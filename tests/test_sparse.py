@@ -87,6 +87,8 @@ def test_storage_does_not_matter(rng, kind):
         (qt.SparseLowRankRegressor, (4, 3)),
         (qt.PartialQuantileRegressor, (4, 3)),
         (qt.CPRegressor, (4, 3)),
+        (qt.TuckerRegressor, (4, 3)),
+        (qt.SmoothInteractionRegressor, (3,)),
     ],
 )
 def test_models_find_the_signal_beside_fixed_effects(rng, kind, shape):
@@ -104,6 +106,43 @@ def test_a_table_too_large_to_write_out(rng):
     medians = np.median(y.reshape(-1, 3), axis=1).repeat(3)
     found = qt.LinearQuantileRegressor().fit(X, y).predict(X)
     assert mean_loss(y - found, 0.5) == pytest.approx(mean_loss(y - medians, 0.5), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (qt.CPRegressor(rank=1, alpha_l1=0, alpha_fused=0, loss="squared_error"), (2, 2)),
+        (qt.TuckerRegressor(ranks=1, alpha_l1=0, alpha_fused=0), (2, 2)),
+        (qt.SmoothInteractionRegressor(monotone=[1, 0], varying_shape=False), (2,)),
+    ],
+)
+def test_covariates_too_large_to_write_out(rng, model, shape):
+    """Densely they would take 28 GB. `X` follows the effects, so ignoring them would show."""
+    z = dummies(np.arange(60_000) % 20_000)
+    effects = z @ rng.normal(0, 3, 20_000)
+    X = (rng.normal(size=(60_000, *shape)).T + effects).T
+    truth = 2 * X.reshape(len(X), -1)[:, 0] + effects
+    model.fit(X, truth + rng.normal(0, 0.1, len(X)), covariates=z)
+    # The median of each level's three rows alone has an error of 0.067.
+    assert np.std(model.predict(X, z) - truth) < 0.1
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(600, 12), (900, 90), (20_000, 12)])
+@pytest.mark.parametrize("as_covariates", [False, True])
+def test_columns_that_others_explain_are_named_and_left_out(rng, rows, levels, as_covariates):
+    codes = np.arange(rows) % levels
+    x = np.c_[rng.normal(size=(rows, 3)), np.ones(rows), codes == 1, codes == 1]
+    x[:, 2], x[:, 5] = 1e3 * (x[:, 0] - x[:, 5]), rng.normal(size=rows)
+    z, y = dummies(codes)[:, 1:], x[:, 0] + x[:, 1] + rng.normal(size=rows)
+    X, covariates = (x, z) if as_covariates else (sparse.hstack([x, z], format="csr"), None)
+    model = qt.LinearQuantileRegressor(quantile=[0.3, 0.5]).fit(X, y, covariates=covariates)
+    assert model.unidentified_[1] == ((0, 2, 4) if as_covariates else (0, 2, 4, 6))
+    with pytest.warns(UserWarning, match="left out: x1, x3, x5"):
+        terms = {*model.strongest_terms(100)["term"]}
+    assert terms >= {"x2", "x6"}
+    assert not terms & {"x1", "x3", "x4", "x5"}
+    assert model.fit(x[:, 1:], y).unidentified_ == [(), ()]
+    assert model.set_params(alpha_l1=0.01).fit(X, y, None, covariates).unidentified_ == [(), ()]
 
 
 def test_bad_values_are_named(rng):

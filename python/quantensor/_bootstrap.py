@@ -142,7 +142,8 @@ class Bootstrap(Spread):
             names = model.strongest_terms(count, position)["term"].tolist()
             indices = np.array([*map([*model.terms_].index, names)], dtype=int)[:, None]
         else:
-            indices = _terms.strongest_entries(model, self.effects.estimate[position], count)
+            estimates = self.effects.estimate[position]
+            indices = _terms.strongest_entries(model, position, estimates, count)
             names = _terms.entry_names(model, indices)
         at = position, *indices.T
         columns = {"effect": self.effects.estimate[at], "error": self.effects.standard_error[at]}

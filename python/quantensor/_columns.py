@@ -14,8 +14,6 @@ _DAY, _EPOCH = timedelta(days=1), datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MANY_CATEGORIES = 50
 # Up to this many encoded columns for each given one, a dense array is quicker to build.
 _DENSE_GROWTH = 4
-# Rows that are filled in at a time, so that they stay in the cache (`benches/frames.py`).
-_BLOCK_ROWS = 4096
 
 
 class _Named(TypedDict):
@@ -24,10 +22,14 @@ class _Named(TypedDict):
 
 
 class Column(_Named, total=False):
-    """A category has a 0/1 column for each of `categories`, but none for a `baseline` first."""
+    """A category has a 0/1 column for each of `categories`, but none for a `baseline` first.
+
+    A column with `place_in_x` is given at that position of `X`, but is fitted as a covariate.
+    """
 
     categories: list[str]
     baseline: bool
+    place_in_x: int
 
 
 def _label(value: Any) -> str:
@@ -42,7 +44,7 @@ def describe(frame: Frame, names: list[str], what: str, has_constant: bool = Tru
         columns.append({"name": name, "kind": kind})
         if kind != "category":
             continue
-        values, most = frame.factorized(position)[0], max(_MANY_CATEGORIES, 0.75 * frame.shape[0])
+        values, most = frame.categories(position), max(_MANY_CATEGORIES, 0.75 * frame.shape[0])
         if len(values) > most and not frame.is_categorical(position):
             raise ValueError(
                 f"column {name!r} of {what} is text with {len(values)} different values in "
@@ -70,6 +72,12 @@ def _width(column: Column) -> int:
 
 def encoded_names(columns: list[Column]) -> list[str]:
     return [name for column in columns for name in _names_of(column)]
+
+
+def partition(columns: list[Column] | None) -> tuple[list[Column], list[Column]]:
+    """The columns of `X` that are fitted as such, and those that are fitted as covariates."""
+    moved = [column for column in columns or () if "place_in_x" in column]
+    return [column for column in columns or () if "place_in_x" not in column], moved
 
 
 def sources(columns: list[Column]) -> list[int]:
@@ -113,7 +121,7 @@ def _offsets(frame: Frame, position: int, column: Column) -> Any:
         raise ValueError("it has missing values; drop those rows, or make them a category")
     known = dict(zip(categories, count(-column["baseline"])))
     try:
-        return np.array([known[_label(value)] for value in values], dtype=np.intp)[codes]
+        return np.array([known[_label(value)] for value in values], np.intp).take(codes)
     except KeyError as error:
         seen = ", ".join(categories[:8]) + ", ..." * (len(categories) > 8)
         raise ValueError(f"the fit never saw the category {error}; it saw {seen}") from None
@@ -156,13 +164,12 @@ def encode(
 
 
 def _dense(rows: int, columns: list[Column], starts: list[int], parts: list[Any]) -> Any:
-    array = np.empty((rows, starts[-1]))
-    for first in range(0, rows, _BLOCK_ROWS):
-        block = array[first : first + _BLOCK_ROWS].T
-        for column, (start, end), part in zip(columns, pairwise(starts), parts, strict=True):
-            own, is_category = part[first : first + _BLOCK_ROWS], column["kind"] == "category"
-            block[start:end] = own == np.arange(end - start)[:, None] if is_category else own
-    return array
+    """In column-major order, since the core interleaves the columns faster than NumPy."""
+    array = np.empty((starts[-1], rows))
+    for column, (start, end), part in zip(columns, pairwise(starts), parts, strict=True):
+        is_category = column["kind"] == "category"
+        array[start:end] = part == np.arange(end - start)[:, None] if is_category else part
+    return array.T
 
 
 def _sparse(rows: int, columns: list[Column], starts: list[int], parts: list[Any]) -> Any:

@@ -1,16 +1,19 @@
 """A fitted model's coefficient as named effects, for its tables and figures."""
 
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from quantensor._columns import encoded_names
+from quantensor._columns import encoded_names, partition
 from quantensor._table import Table
 from quantensor._validate import Array
 
 if TYPE_CHECKING:
     from quantensor._estimators.base import Regressor
 
+# The most columns that a warning names.
+_MOST_NAMED = 8
 _SUMMARISED = "ranks rank alpha_nuclear alpha_l1 alpha_l2 alpha_fused objective dual_gap n_iter"
 
 
@@ -21,7 +24,7 @@ def is_polynomial(model: "Regressor") -> bool:
 def variable_names(model: "Regressor") -> list[str]:
     """The names of the encoded columns that a model of a table was fitted to."""
     if model.columns_["X"] is not None:
-        return encoded_names(model.columns_["X"])
+        return encoded_names(partition(model.columns_["X"])[0])
     labels = next(iter((model.mode_labels_ or {}).values()), None)
     numbered = labels or [f"x{j + 1}" for j in range(model.n_features_in_)]
     return list(getattr(model, "feature_names_in_", numbered))
@@ -112,17 +115,32 @@ def polynomial_terms(model: "Regressor") -> dict[str, Any]:
     return terms
 
 
-def strongest_entries(model: "Regressor", values: Array, count: int) -> Any:
+def _identified(model: "Regressor", position: int) -> Any:
+    """As `term_mask`, but without the terms that the data leave open. A warning names those."""
+    mask = term_mask(model)
+    if hasattr(model, "unidentified_") and (columns := list(model._at("unidentified_", position))):
+        mask[columns] = False
+        names = entry_names(model, [[j] for j in columns[:_MOST_NAMED]])
+        rest = f" and {len(columns) - len(names)} more" * (len(columns) > len(names))
+        warnings.warn(
+            "these columns are collinear, so the data do not identify their effects, which are "
+            f"left out: {', '.join(names)}{rest}",
+            stacklevel=5,
+        )
+    return mask
+
+
+def strongest_entries(model: "Regressor", position: int, values: Array, count: int) -> Any:
     """The indices, as rows, of the terms whose `values` are largest in size and not zero."""
     if count < 0:
         raise ValueError(f"the number of terms cannot be negative, got {count}")
-    used = term_mask(model) & (values != 0)
+    used = _identified(model, position) & (values != 0)
     return np.argwhere(used)[np.argsort(-abs(values[used]), kind="stable")[:count]]
 
 
 def strongest_terms(model: "Regressor", count: int, position: int, raw: bool) -> Table:
     values = effects(model, position, raw=raw)
-    indices = strongest_entries(model, values, count)
+    indices = strongest_entries(model, position, values, count)
     return Table({"term": entry_names(model, indices), "effect": values[tuple(indices.T)]})
 
 

@@ -137,6 +137,15 @@ strongest_terms <- function(fit, count = 10, quantile = NULL) {
     ),
     array = own$coef_ * scales
   )
+  unidentified <- unlist(own$unidentified_) + 1
+  if (length(unidentified)) {
+    warning(
+      "these columns are collinear, so the data do not identify their effects, which are left out: ",
+      toString(names(effects)[unidentified], width = 200),
+      call. = FALSE
+    )
+    effects[unidentified] <- 0
+  }
   if (isTRUE(own$symmetric_)) {
     effects <- pairs_summed(effects) * upper.tri(effects, diag = TRUE)
   }

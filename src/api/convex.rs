@@ -8,8 +8,9 @@ use super::value::{Record, Value};
 use super::{Fitted, Routine};
 use crate::convex::{
     Fit, Incremental, Member, Method, Recipe, Refinement, Search, Selection, Settings, Sparsity,
-    Strengths, Structure,
+    Strengths, Structure, unidentified,
 };
+use crate::data::Data;
 use crate::model::Model;
 use crate::runtime::error::{Error, Result};
 
@@ -94,6 +95,20 @@ pub fn fitted(fit: Fit) -> Fitted {
     attributes.extend(fit.adaptive_weights.map(|weights| ("l1_weights_", weights.into())));
     attributes.extend(fit.variable_scales.map(|scales| ("scale_", scales.into())));
     Fitted::new(fit.model, fit.warnings, attributes)
+}
+
+/// Fits at given or automatic penalties. A linear model also says what its data cannot identify.
+pub fn singles(fits: Vec<Fit>, data: &Data, settings: &Settings) -> Result<Vec<Fitted>> {
+    if settings.structure != Structure::Linear {
+        return Ok(fits.into_iter().map(fitted).collect());
+    }
+    let unidentified = unidentified(&fits, data, settings)?;
+    let single = |(fit, columns): (Fit, Vec<usize>)| {
+        let mut fitted = fitted(fit);
+        fitted.attributes.push(("unidentified_", Value::Counts(columns)));
+        fitted
+    };
+    Ok(fits.into_iter().zip(unidentified).map(single).collect())
 }
 
 fn member(Member { weight, recipe, fit }: &Member) -> Value {

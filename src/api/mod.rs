@@ -200,12 +200,12 @@ impl Estimator {
     fn fit_as_read(&self, data: &Data, splits: &[Split], control: &Control) -> Result<Vec<Fitted>> {
         let losses = &self.losses;
         Ok(match &self.routine {
-            Routine::Convex(settings, strengths, method) => crate::convex::fit_with_splits(
-                data, losses, *strengths, settings, method, splits, control,
-            )?
-            .into_iter()
-            .map(convex::fitted)
-            .collect(),
+            Routine::Convex(settings, strengths, method) => {
+                let fits = crate::convex::fit_with_splits(
+                    data, losses, *strengths, settings, method, splits, control,
+                )?;
+                convex::singles(fits, data, settings)?
+            }
             Routine::Path(settings, strengths, method) => {
                 crate::objective::loss::ascending(losses)?;
                 let path = |loss| {
@@ -213,12 +213,7 @@ impl Estimator {
                         data, loss, strengths, settings, method, splits, control,
                     )
                 };
-                control
-                    .map(losses.clone(), path)?
-                    .into_iter()
-                    .flatten()
-                    .map(convex::fitted)
-                    .collect()
+                convex::singles(control.map(losses.clone(), path)?.concat(), data, settings)?
             }
             Routine::Search(settings, search) => {
                 crate::convex::cross_validate(data, losses, search, settings, splits, control)?

@@ -6,6 +6,7 @@ mod auto;
 mod calibration;
 mod fitter;
 mod folded;
+mod identification;
 mod prepared;
 mod recipe;
 mod refinement;
@@ -17,6 +18,7 @@ mod terms;
 
 pub use fitter::Fit;
 pub(crate) use folded::FoldJob;
+pub(crate) use identification::unidentified;
 pub use recipe::Recipe;
 pub use refinement::Refinement;
 pub use search::{Member, Path, Search, Selection, cross_validate, repeat};

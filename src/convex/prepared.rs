@@ -93,7 +93,7 @@ impl Prepared {
         guarded: bool,
     ) -> Result<(Self, Vec<usize>)> {
         reserve_working_copy(data, layout, 1.0)?;
-        let (response, basis, origin) = unpenalised::set_up_sparse(data, settings.fit_intercept)?;
+        let (response, basis, origin) = unpenalised::set_up(data, settings.fit_intercept)?;
         let Standardised { design, centres, scales, spoilt_rows, thin, products } =
             Standardised::new(data, layout, &response.weights, settings, guarded)?;
         let squares = if thin.is_empty() {

@@ -27,6 +27,8 @@ pub enum Route {
     PenaltyDropped,
     /// Coordinates that carry no penalty join the unpenalised columns.
     Absorbed,
+    /// Some of those were combinations of the others, and only their span was kept.
+    Collinear,
     /// ADMM, and the interior-point method after it if the gap is still open.
     Splitting {
         /// The iterations that it gets before that.

@@ -16,16 +16,9 @@ pub struct Origin {
     median: Option<f64>,
 }
 
-/// The response, and a basis of dense vectors for the intercept and the covariates.
+/// The response, and a basis for the intercept and the covariates. Sparse covariates stay so, and
+/// are not among its `vectors`.
 pub fn set_up(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
-    let (response, origin) = response(data, fit_intercept);
-    let covariates = data.covariates.dense_columns()?;
-    let basis = Basis::new(data.len(), fit_intercept).extended(covariates, &response.weights)?;
-    Ok((response, basis, origin))
-}
-
-/// The same, but sparse covariates stay so, and are not among the basis's `vectors`.
-pub fn set_up_sparse(data: &Data, fit_intercept: bool) -> Result<(Response, Basis, Origin)> {
     let (response, origin) = response(data, fit_intercept);
     let basis = basis(&data.covariates, fit_intercept, &response.weights)?;
     Ok((response, basis, origin))

@@ -85,7 +85,9 @@ impl Normal {
             if update >= UPDATES && unpaid.is_empty() {
                 break;
             }
-            self.freedom = posterior.update_priors(expansion) + prices.freedom_of_choice(expansion);
+            self.freedom = posterior.update_priors(expansion)
+                + prices.freedom_of_choice(expansion)
+                + expansion.absorbed_len() as f64;
             let explained = posterior
                 .mean
                 .dot(&(&self.moments * 2.0 - linalg::product(self.gram.view(), &posterior.mean)));

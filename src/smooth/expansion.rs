@@ -1,9 +1,11 @@
 //! A function as a sum of basis functions, and the design matrix that they make.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis, s};
+use ndarray::{Array1, Array2, ArrayRef1, ArrayView2, Axis, concatenate, s};
 
+use super::absorbed::Absorbed;
 use super::grid::{Grid, Runs};
 use super::prior::Prior;
 use crate::linalg::{
@@ -11,8 +13,9 @@ use crate::linalg::{
     vector::{dot, flat},
 };
 use crate::model::smooth::Pair;
+use crate::objective::basis::Basis;
 use crate::runtime::control::Control;
-use crate::runtime::error::Result;
+use crate::runtime::error::{Result, reserve};
 
 /// Rows of the design that are written out at a time.
 const CHUNK: usize = 256;
@@ -94,15 +97,49 @@ impl Term {
 #[derive(Clone)]
 pub struct Expansion<'a> {
     pub grid: &'a Grid,
-    /// One row for each unpenalised column.
+    /// Of the intercept and the covariates.
+    basis: &'a Basis,
+    /// One row for each dense unpenalised column, starting with the basis's.
     pub free: Array2<f64>,
     pub free_coef: Array1<f64>,
+    /// The basis's sparse columns, once they have weights. All other columns are projected off them.
+    pub absorbed: Option<Arc<Absorbed>>,
     pub terms: Vec<Term>,
 }
 
 impl<'a> Expansion<'a> {
-    pub fn new(grid: &'a Grid, free: Array2<f64>) -> Self {
-        Self { grid, free_coef: Array1::zeros(free.nrows()), free, terms: Vec::new() }
+    /// `inputs` are further unpenalised columns.
+    pub fn new<'b>(
+        grid: &'a Grid,
+        basis: &'a Basis,
+        inputs: impl Iterator<Item = &'b Array1<f64>>,
+    ) -> Self {
+        let mut free = basis.vectors.clone();
+        inputs.for_each(|input| free.push_row(input.view()).expect("one value for each row"));
+        let free_coef = Array1::zeros(free.nrows());
+        Self { grid, basis, free, free_coef, absorbed: None, terms: Vec::new() }
+    }
+
+    /// Sets the weights under which any sparse covariates are absorbed.
+    pub fn absorb(&mut self, weights: &Array1<f64>) -> Result<()> {
+        let absorbed = self.basis.effects().map(|effects| Absorbed::new(effects, weights));
+        self.absorbed = absorbed.transpose()?.map(Arc::new);
+        Ok(())
+    }
+
+    /// The number of sparse covariates.
+    pub fn absorbed_len(&self) -> usize {
+        self.basis.len() - self.basis.vectors.nrows()
+    }
+
+    /// The coordinates in the basis that go with `coef`. Sparse covariates get those of their fit to
+    /// `response` less the other columns.
+    pub fn coordinates(&self, coef: &Array1<f64>, response: &Array1<f64>) -> Array1<f64> {
+        let sparse = self.absorbed.as_ref().map_or_else(
+            || Array1::zeros(self.absorbed_len()),
+            |own| own.coordinates(&(response - self.unprojected(coef, &self.grid.all()))),
+        );
+        concatenate![Axis(0), coef.slice(s![..self.basis.vectors.nrows()]), sparse]
     }
 
     pub fn coef(&self) -> Array1<f64> {
@@ -169,6 +206,12 @@ impl<'a> Expansion<'a> {
 
     /// The design times `coef`. Only the values at these rows have meaning.
     pub fn forward(&self, coef: &Array1<f64>, runs: &Runs) -> Array1<f64> {
+        let Some(absorbed) = &self.absorbed else { return self.unprojected(coef, runs) };
+        let values = self.unprojected(coef, &self.grid.all());
+        &values - absorbed.explained(&values)
+    }
+
+    fn unprojected(&self, coef: &Array1<f64>, runs: &Runs) -> Array1<f64> {
         let mut values = linalg::product(self.free.t(), &coef.slice(s![..self.free.nrows()]));
         for (term, block) in self.blocks() {
             self.grid.gather(
@@ -183,6 +226,9 @@ impl<'a> Expansion<'a> {
 
     /// The design's transpose times `values`, over these rows.
     pub fn adjoint(&self, values: &ArrayRef1<f64>, runs: &Runs) -> Array1<f64> {
+        let (projected, all) =
+            (self.absorbed.as_ref().map(|own| own.adjoint(values, runs)), self.grid.all());
+        let (values, runs) = projected.as_deref().map_or((values, runs), |own| (own, &all));
         let over = |column: &[f64]| {
             runs.iter().map(|run| dot(&column[run.clone()], &flat(values)[run.clone()])).sum()
         };
@@ -196,7 +242,46 @@ impl<'a> Expansion<'a> {
     /// The weighted Gram matrix of the design over these rows, each given with its weight.
     pub fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Array2<f64>> {
         let size = self.coef().len();
-        let mut counts = vec![0; self.grid.axes.len()];
+        let mut total = Array2::zeros((size, size));
+        if let Some(absorbed) = &self.absorbed {
+            let (z, fits) = (absorbed.effects.columns(), self.column_fits(absorbed, control)?);
+            self.for_each_chunk(rows, control, |rows, roots, design| {
+                let mut design = linalg::row_major(design.t().to_owned());
+                z.subtract_product(&mut design, rows, roots, &fits);
+                linalg::add_gram(&mut total, design.t());
+            })?;
+        } else {
+            self.for_each_chunk(rows, control, |_, _, design| {
+                linalg::add_gram(&mut total, design)
+            })?;
+        }
+        linalg::mirror(&mut total);
+        Ok(total)
+    }
+
+    /// The coefficients of the absorbed covariates' fit to each column. It takes all the rows, since
+    /// a sample holds too few of each level.
+    fn column_fits(&self, absorbed: &Absorbed, control: &Control) -> Result<Array2<f64>> {
+        let (z, size) = (absorbed.effects.columns(), self.coef().len());
+        let what = "the products of the terms with the covariates";
+        reserve(3.0 * (z.ncols() * size) as f64, what, "use fewer levels")?;
+        let weighted = absorbed.weights.iter().copied().enumerate().filter(|row| row.1 > 0.0);
+        let mut cross = Array2::zeros((z.ncols(), size));
+        self.for_each_chunk(&Vec::from_iter(weighted), control, |rows, roots, design| {
+            z.add_cross(&mut cross, rows, roots, &design.t().as_standard_layout());
+        })?;
+        Ok(linalg::row_major(absorbed.effects.factor.solve_columns(cross)))
+    }
+
+    /// Gives `work` a few of the rows at a time: their positions, the roots of their weights, and
+    /// the unprojected design's transpose times those roots.
+    fn for_each_chunk(
+        &self,
+        rows: &[(usize, f64)],
+        control: &Control,
+        mut work: impl FnMut(&[usize], &[f64], ArrayView2<f64>),
+    ) -> Result<()> {
+        let (size, mut counts) = (self.coef().len(), vec![0; self.grid.axes.len()]);
         for term in &self.terms {
             for (axis, count) in
                 [Some(term.pair.0), term.pair.1].into_iter().flatten().zip(term.extent())
@@ -204,7 +289,7 @@ impl<'a> Expansion<'a> {
                 counts[axis] = counts[axis].max(count);
             }
         }
-        let (mut total, mut buffer) = (Array2::zeros((size, size)), Vec::new());
+        let mut buffer = Vec::new();
         for chunk in rows.chunks(CHUNK) {
             control.check()?;
             let (rows, roots): (Vec<usize>, Vec<f64>) =
@@ -233,9 +318,8 @@ impl<'a> Expansion<'a> {
             }
             let design =
                 ArrayView2::from_shape((size, rows.len()), &buffer).expect("all the columns");
-            linalg::add_gram(&mut total, design);
+            work(&rows, &roots, design);
         }
-        linalg::mirror(&mut total);
-        Ok(total)
+        Ok(())
     }
 }

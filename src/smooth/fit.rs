@@ -127,16 +127,10 @@ impl Job for SmoothJob {
         let (grid, folds) =
             (&Grid::new(data, &settings.factors, control)?, &Fold::all(data, &splits)?);
         let (response, basis, origin) = set_up(data, true)?;
-        let mut unpenalised = Array2::zeros((basis.len(), data.len()));
-        for (mut row, unit) in
-            unpenalised.rows_mut().into_iter().zip(Array2::eye(basis.len()).rows())
-        {
-            row.assign(&basis.combine(&unit.to_owned()));
-        }
         let context = Context {
             grid,
             weights: &(&response.weights * data.effective_size()),
-            unpenalised: &unpenalised,
+            basis: &basis,
             folds: &Vec::from_iter(folds.iter().map(|fold| Positions::new(data, fold))),
             control,
         };

@@ -20,6 +20,7 @@
 //! ```
 
 // The tuned constants of these modules were set on `benches/smooth.py`.
+mod absorbed;
 mod axis;
 mod centre;
 mod evidence;

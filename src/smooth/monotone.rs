@@ -98,8 +98,10 @@ impl<'a> Monotone<'a> {
         let expansion = &self.expansion;
         let mut change = Array1::zeros(expansion.coef().len());
         let (mut steps, mut multipliers) = (Vec::new(), Vec::new());
-        let changed =
-            |change: &Array1<f64>| part.sum.clone().plus(1.0, &Sum::new(expansion, change, &[]));
+        let zeros = Array1::zeros(expansion.grid.rows);
+        let changed = |change: &Array1<f64>| {
+            part.sum.clone().plus(1.0, &Sum::new(expansion, change, &[], &zeros))
+        };
         for _ in 0..ROUNDS {
             control.check()?;
             let violated = self.falls(&changed(&change), NEGLIGIBLE);

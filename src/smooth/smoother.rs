@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, s};
 
 use super::evidence::{Normal, factorise, penalties};
 use super::expansion::{Expansion, Term};
@@ -15,6 +15,7 @@ use super::sum::{Part, Sum};
 use crate::data::Data;
 use crate::linalg::{self, Cholesky};
 use crate::model::smooth::Pair;
+use crate::objective::basis::Basis;
 use crate::runtime::control::Control;
 use crate::runtime::error::Result;
 use crate::selection::folds::Fold;
@@ -55,8 +56,8 @@ pub struct Context<'a> {
     pub grid: &'a Grid,
     /// They sum to the effective number of rows.
     pub weights: &'a Array1<f64>,
-    /// An orthonormal basis of the intercept and the covariates, as rows. The constant is first.
-    pub unpenalised: &'a Array2<f64>,
+    /// Of the intercept and the covariates.
+    pub basis: &'a Basis,
     pub folds: &'a [Positions],
     pub control: &'a Control<'a>,
 }
@@ -99,21 +100,18 @@ impl<'a> Smoother<'a> {
     /// The function zero. It may take any multiple of each of `inputs`, whose held-out values it
     /// sees, since their fitted ones have followed the noise.
     pub fn new(context: Context<'a>, inputs: &[&'a Part]) -> Self {
-        let mut free = context.unpenalised.clone();
-        for input in inputs {
-            free.push_row(input.held_out.view()).expect("one value for each row");
-        }
+        let columns = inputs.iter().map(|input| &input.held_out);
         Self {
             context,
             inputs: inputs.iter().map(|input| &input.sum).collect(),
-            expansion: Expansion::new(context.grid, free),
+            expansion: Expansion::new(context.grid, context.basis, columns),
             fitted: Array1::zeros(context.grid.rows),
             latest: None,
         }
     }
 
     pub fn part(&self) -> Result<Part> {
-        let sum = Sum::new(&self.expansion, &self.expansion.coef(), &self.inputs);
+        let sum = Sum::new(&self.expansion, &self.expansion.coef(), &self.inputs, &self.fitted);
         Ok(Part { sum, held_out: self.held_out()? })
     }
 
@@ -173,8 +171,11 @@ impl<'a> Smoother<'a> {
             (working.precisions * self.context.weights, self.context.weights.sum());
         let budget = menu.budget.min(rows.round() as usize + FEW_COEFFICIENTS);
         self.expansion.resolve(LEAST_SIGNAL * noise / weights.sum(), budget);
+        self.expansion.absorb(&weights)?;
 
-        let (expansion, response) = (&mut self.expansion, working.residuals + &self.fitted);
+        let (expansion, mut response) = (&mut self.expansion, working.residuals + &self.fitted);
+        let explained = expansion.absorbed.as_ref().map(|absorbed| absorbed.explained(&response));
+        explained.iter().for_each(|explained| response -= explained);
         let (start, sketch) = (expansion.coef(), sketch(expansion, &weights));
         let residuals = &response - expansion.forward(&start, &grid.all());
         let slopes = &weights * &residuals;
@@ -192,6 +193,10 @@ impl<'a> Smoother<'a> {
                 Exact { response: &response, weights: &weights, penalties, noise: normal.noise };
             let sketched = normal.factorise(expansion)?;
             exact.solve(expansion, &mut self.fitted, &sketched, control)?;
+        }
+        if let Some(explained) = &explained {
+            response += explained;
+            self.fitted += explained;
         }
         control.count_fit();
         self.latest = Some(Round { normal, response, weights, sketch });
@@ -214,15 +219,27 @@ impl<'a> Smoother<'a> {
         };
         let slopes = (response - &self.fitted) * weights;
         let penalties = penalties(&self.expansion, &normal.gram, normal.noise);
-        let steps =
-            control.map(folds.iter().collect(), |Positions { trained, left_out, .. }| {
-                let lost = Vec::from_iter(sketch.iter().copied().filter(|&(row, _)| !trained[row]));
-                let gram = &normal.gram - self.expansion.gram(&lost, control)?;
-                Ok(factorise(gram, &penalties)?.solve(self.expansion.adjoint(&slopes, left_out)))
-            })?;
-        for (Positions { test, .. }, step) in folds.iter().zip(steps) {
-            let changes = self.expansion.forward(&step, test);
-            for run in test.iter().map(|run| s![run.clone()]) {
+        let changes = |Positions { trained, left_out, test }: &Positions| {
+            let sketched =
+                |kept| Vec::from_iter(sketch.iter().copied().filter(|row| trained[row.0] == kept));
+            let change = |expansion: &Expansion, gram| {
+                let step = factorise(gram, &penalties)?.solve(expansion.adjoint(&slopes, left_out));
+                Ok(expansion.forward(&step, test))
+            };
+            if self.expansion.absorbed.is_none() {
+                let lost = self.expansion.gram(&sketched(false), control)?;
+                return change(&self.expansion, &normal.gram - lost);
+            }
+            // The projection changes with the rows, so their Gram matrix is made anew.
+            let mut expansion = self.expansion.clone();
+            expansion.absorb(
+                &(weights * Array1::from_iter(trained.iter().map(|&own| f64::from(own)))),
+            )?;
+            let others = change(&expansion, expansion.gram(&sketched(true), control)?)?;
+            Ok(expansion.absorbed.iter().fold(others, |sum, own| sum + own.step(&slopes, left_out)))
+        };
+        for (fold, changes) in folds.iter().zip(control.map(folds.iter().collect(), changes)?) {
+            for run in fold.test.iter().map(|run| s![run.clone()]) {
                 predictions.slice_mut(run).assign(&(&self.fitted.slice(run) - &changes.slice(run)));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array1, Array2, s};
+use ndarray::{Array1, Array2};
 
 use super::expansion::Expansion;
 use crate::linalg::vector::flat;
@@ -17,10 +17,16 @@ pub struct Sum {
 
 impl Sum {
     /// The last of the expansion's free columns are the values of `inputs`, which stand for them.
-    pub fn new(expansion: &Expansion, coef: &Array1<f64>, inputs: &[&Self]) -> Self {
+    /// Absorbed covariates are fitted to `response`.
+    pub fn new(
+        expansion: &Expansion,
+        coef: &Array1<f64>,
+        inputs: &[&Self],
+        response: &Array1<f64>,
+    ) -> Self {
         let count = expansion.free.nrows() - inputs.len();
         let mut sum =
-            Self { unpenalised: coef.slice(s![..count]).to_owned(), tables: BTreeMap::new() };
+            Self { unpenalised: expansion.coordinates(coef, response), tables: BTreeMap::new() };
         for (term, block) in expansion.blocks() {
             sum.add_table(term.pair, 1.0, &term.table(expansion.grid, &flat(coef)[block]));
         }

@@ -6,7 +6,8 @@ use crate::linalg::vector::max_abs;
 use crate::objective::design::Design;
 use crate::objective::penalty::{Penalty, Structured};
 use crate::objective::problem::{Problem, Solution};
-use crate::runtime::error::{Result, reserve};
+use crate::objective::route::Route;
+use crate::runtime::error::Result;
 
 /// With only unpenalised columns, the squared loss is minimised by a projection.
 pub fn least_squares(problem: Problem) -> Result<Solution> {
@@ -42,13 +43,7 @@ pub fn absorbing(
     let (observations, coordinates) = problem.design.dim();
     let free = &problem.penalty.free_coordinates();
     let (weights, whole) = (&problem.response.weights, free.len() == coordinates);
-    let basis = if let Design::Sparse(x) = problem.design {
-        problem.basis.extended_sparse(&x.select_columns(free), weights)?
-    } else {
-        let entries = 3.0 * observations as f64 * free.len() as f64;
-        reserve(entries, "an unpenalised fit", "add a penalty")?;
-        problem.basis.extended(problem.design.columns(free), weights)?
-    };
+    let basis = problem.basis.extended_by(problem.design, free, weights)?;
     let nothing = Design::empty(observations);
     let design = if whole { &nothing } else { problem.design };
     // The free coordinates now add nothing, so any positive weight keeps them at zero.
@@ -76,6 +71,13 @@ pub fn absorbing(
         start
     });
     let mut solution = solve(reduced, warm.as_ref())?;
+    let added = basis.len().saturating_sub(problem.basis.len());
+    if added < free.len() {
+        let squares = problem.design.column_squares(weights);
+        if added < free.iter().filter(|&&j| squares[j] > 0.0).count() {
+            solution.routes.insert(0, Route::Collinear);
+        }
+    }
 
     let (old, coefficients) =
         (problem.basis.len(), basis.coefficients(&solution.primal.unpenalised));

@@ -95,7 +95,7 @@ impl Solver {
             Route::Screened => {
                 screening::solve(problem, &warm_start(&problem, warm), stop, interior::solve)
             }
-            Route::Incremental => unreachable!("the published loop is asked for, never chosen"),
+            Route::Collinear | Route::Incremental => unreachable!("it is reported, never chosen"),
         }?;
         solution.routes.insert(0, route);
         Ok(solution)

@@ -207,6 +207,9 @@ class LinearQuantileRegressor(SingleFit, CoefficientInference):
     ----------
     $coef_/linear $intercept_ $covariate_coef_ $shift_ $alpha_nuclear_ $alpha_l1_ $alpha_l2_
     $objective_ $dual_gap_ $n_iter_ $rank_ $l1_weights_
+    unidentified_ : tuple of int
+        The positions in `coef_` of the columns that are combinations of others, the intercept and
+        the covariates, so that other coefficients would fit as well. Empty under a lasso.
     $entry_scale_ $symmetric_
     $quantile_ $loss_ $n_features_in_ $feature_names_in_ $covariate_names_ $columns_ $mode_labels_
 
@@ -223,6 +226,7 @@ class LinearQuantileRegressor(SingleFit, CoefficientInference):
     """
 
     _name = "LinearQuantileRegressor"
+    _ragged = ("unidentified_",)
     _takes_sparse = True
 
     def __init__(

@@ -16,11 +16,13 @@ def from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
     symmetric = not is_table and len(shape) == 2 and np.array_equal(coef, coef.swapaxes(-1, -2))
     scales = np.ones(coef.shape) - (np.eye(shape[0]) if symmetric else 0)
     covariates = names and [{"name": name, "kind": "number"} for name in names]
-    factored = {}
+    own: dict[str, Any] = {}
+    if len(shape) == 1 and "loss_path_" not in old:
+        own["unidentified_"] = [()] * levels[0] if levels else ()
     if "core_" in old:
         own_levels = old["quantile_"].copy() if levels else float(old["quantile_"])
-        factored["slope_quantile_"] = own_levels if old["loss_"] == "quantile" else None
-    return factored | {
+        own["slope_quantile_"] = own_levels if old["loss_"] == "quantile" else None
+    return own | {
         "shift_": np.zeros(levels) if levels else 0.0,
         "symmetric_": np.full(levels, symmetric) if levels else symmetric,
         "entry_scale_": old.get("scale_", scales),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::factors::{Decomposition, Factors, Penalties};
 use super::start;
 use super::workspace::{Precision, Workspace};
-use crate::factor::block::{Block, Features, MOST_COUPLED, Preconditioner, Regression};
+use crate::factor::block::{Block, Features, Preconditioner, Regression, is_coupled};
 use crate::factor::fit::{Fit, Sweeps};
 use crate::factor::reduced::{ROUGH_SMOOTHING, regress_roughly};
 use crate::linalg::vector::max_abs;
@@ -216,8 +216,8 @@ impl Sweeper<'_, '_> {
         for index in first..blocks {
             let before = state.clone();
             let mut block = state.factors.block(index, penalties, workspace, Precision::Double)?;
-            let is_small = block.values.len() <= MOST_EXACT_UNKNOWNS
-                && regression.baseline.basis.len() <= MOST_COUPLED;
+            let is_small =
+                block.values.len() <= MOST_EXACT_UNKNOWNS && is_coupled(&regression.baseline.basis);
             if regression.loss.quantile().is_some() && is_small {
                 block.solve_exactly(regression, &mut state.coordinates, workspace.control)?;
             } else {

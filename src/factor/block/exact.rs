@@ -13,8 +13,8 @@ use crate::runtime::error::Result;
 use crate::solver::Solver;
 
 impl Block {
-    /// The exact optimum on all the rows, under the check loss. Since `|d| = ρ(d) + ρ(−d)`, each fused term is two
-    /// more rows.
+    /// The exact optimum on all the rows, under the check loss and with dense covariates. Since
+    /// `|d| = ρ(d) + ρ(−d)`, each fused term is two more rows.
     pub fn solve_exactly(
         &mut self,
         regression: &Regression,

@@ -14,7 +14,7 @@ use ndarray::{Array1, Axis, Zip, concatenate, s};
 
 pub use self::features::Features;
 use self::preconditioner::Tridiagonal;
-pub use self::preconditioner::{MOST_COUPLED, Preconditioner};
+pub use self::preconditioner::{Preconditioner, is_coupled};
 pub use self::regression::{Baseline, Regression};
 use crate::linalg::vector::{flat, flat_mut, norm};
 use crate::linalg::{self};
@@ -105,15 +105,15 @@ impl Block {
         let mut direction = Array1::zeros(size + basis.len());
         let (mut last_descent, mut last_product) = (direction.clone(), f64::INFINITY);
         for _ in 0..STEPS {
-            let slopes = regression.slopes(&fitted, width);
+            let weighted = regression.slopes(&fitted, width) * &regression.weights;
             let descent = concatenate![
                 Axis(0),
-                self.features.adjoint(&(&slopes * &regression.weights))
-                    - gradient(self, &self.values),
-                basis.coordinates(&slopes, &regression.weights)
+                self.features.adjoint(&weighted) - gradient(self, &self.values),
+                basis.adjoint(&weighted)
             ];
+            let mut scaled = preconditioner.solve(&descent);
+            basis.solve_gram(scaled.slice_mut(s![size..]));
             // Polak and Ribière's rule, which restarts by itself where the curvature changes.
-            let scaled = preconditioner.solve(&descent);
             let product = scaled.dot(&descent);
             direction *= ((product - scaled.dot(&last_descent)) / last_product).max(0.0);
             direction += &scaled;

@@ -21,9 +21,14 @@ const GRAM_ROUNDING: f64 = 10.0;
 /// `benches/defaults.py`.
 const ROWS_PER_STEP: usize = 20;
 
-/// More unpenalised columns than this would be most of the cost of the curvature. They are
-/// orthonormal, so it is then taken to be a multiple of the identity along them.
-pub const MOST_COUPLED: usize = 64;
+/// More unpenalised columns than this would be most of the cost of the curvature.
+const MOST_COUPLED: usize = 64;
+
+/// Whether the unpenalised columns are few and dense, and so are factorised with the features. If
+/// not, the curvature along them is taken to be a multiple of their Gram matrix.
+pub fn is_coupled(basis: &Basis) -> bool {
+    basis.len() <= MOST_COUPLED && basis.effects().is_none()
+}
 
 pub struct Tridiagonal {
     pub diagonal: Array1<f64>,
@@ -54,9 +59,8 @@ impl Preconditioner {
         curvatures: &Array1<f64>,
         penalty: Tridiagonal,
     ) -> Result<Self> {
-        let coupled = basis
-            .vectors
-            .slice(s![..if basis.len() <= MOST_COUPLED { basis.len() } else { 0 }, ..]);
+        let coupled =
+            basis.vectors.slice(s![..if is_coupled(basis) { basis.len() } else { 0 }, ..]);
         let padded =
             |band: Array1<f64>| concatenate![Axis(0), band, Array1::zeros(coupled.nrows())];
         let penalty =

@@ -33,14 +33,24 @@ impl Effects {
         let mut kept: Vec<usize> = (0..counts.len()).filter(|&j| counts[j] > 0).collect();
         loop {
             let gram = Gram::new(matrix.select_columns(&kept))?;
-            let (factor, dependent) = (gram.factorise_independent(weights, DEPENDENT)).ok_or(
-                Error::Numerical("the Gram matrix of the sparse columns overflowed".into()),
-            )?;
+            let (effects, dependent) = Self::factorised(gram.into(), weights)?;
             if dependent.is_empty() {
-                return Ok((Self { gram: gram.into(), factor }, kept));
+                return Ok((effects, kept));
             }
             kept = complement(&dependent, kept.len()).into_iter().map(|k| kept[k]).collect();
         }
+    }
+
+    /// Also gives the columns that depend on others, and whose coordinates are therefore zero.
+    fn factorised(gram: Arc<Gram>, weights: &Array1<f64>) -> Result<(Self, Vec<usize>)> {
+        let (factor, dependent) = (gram.factorise_independent(weights, DEPENDENT))
+            .ok_or(Error::Numerical("the Gram matrix of the sparse columns overflowed".into()))?;
+        Ok((Self { gram, factor }, dependent))
+    }
+
+    /// The same columns under other weights, which may be zero.
+    pub fn reweighted(&self, weights: &Array1<f64>) -> Result<Self> {
+        Ok(Self::factorised(self.gram.clone(), weights)?.0)
     }
 
     pub fn columns(&self) -> &Sparse {

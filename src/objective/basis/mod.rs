@@ -5,12 +5,13 @@ mod effects;
 use std::sync::Arc;
 
 use ndarray::linalg::general_mat_vec_mul;
-use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, Zip, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, Zip, concatenate, s};
 
-use self::effects::Effects;
+pub use self::effects::Effects;
 use crate::linalg::vector::{max_abs, scale_rows};
 use crate::linalg::{self, multiply, product};
-use crate::runtime::error::Result;
+use crate::objective::design::Design;
+use crate::runtime::error::{Result, reserve};
 
 /// Below this ratio of eigenvalues a Gram matrix has lost too many digits, and the SVD takes over.
 const GRAM_CONDITION: f64 = 1e-5;
@@ -105,6 +106,21 @@ impl Basis {
         })
     }
 
+    /// The same for the `chosen` columns of a design, which stay sparse if they are.
+    pub fn extended_by(
+        &self,
+        design: &Design,
+        chosen: &[usize],
+        weights: &Array1<f64>,
+    ) -> Result<Self> {
+        if let Design::Sparse(x) = design {
+            return self.extended_sparse(&x.select_columns(chosen), weights);
+        }
+        let entries = 3.0 * weights.len() as f64 * chosen.len() as f64;
+        reserve(entries, "an unpenalised fit", "add a penalty")?;
+        self.extended(design.columns(chosen), weights)
+    }
+
     /// Turns coordinates in this basis into coefficients of the parent's vectors, then of the added
     /// columns.
     pub fn coefficients(&self, coordinates: &Array1<f64>) -> Array1<f64> {
@@ -142,9 +158,18 @@ impl Basis {
 
     /// The coordinates of the weighted least-squares fit to `v`.
     pub fn coordinates(&self, v: &Array1<f64>, weights: &Array1<f64>) -> Array1<f64> {
-        let dense = product(self.vectors.view(), &(v * weights));
-        let Some(effects) = self.effects() else { return dense };
-        concatenate![Axis(0), dense, effects.coordinates(v, weights)]
+        let mut coordinates = self.adjoint(&(v * weights));
+        self.solve_gram(coordinates.view_mut());
+        coordinates
+    }
+
+    /// Multiplies by the inverse of the basis's Gram matrix, which is the identity but for its
+    /// sparse part.
+    pub fn solve_gram(&self, coordinates: ArrayViewMut1<f64>) {
+        if let Some(effects) = self.effects() {
+            let sparse = coordinates.slice_move(s![self.vectors.nrows()..]);
+            effects.factor.solve(sparse.to_owned()).move_into(sparse);
+        }
     }
 
     /// `v` less its weighted least-squares fit.
