@@ -1,9 +1,10 @@
 """Where work runs: on this machine's threads, or on the workers of joblib's Dask backend."""
 
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from quantensor._blas import limit_new_thread, single_threaded_blas
 from quantensor._validate import Arrays, as_observations
 
 T = TypeVar("T")
+# Before Python 3.14, Windows sees Ctrl-C only between waits, so none may be long.
+_POLL_SECONDS = 0.01
 # Names the call of `spread` that this thread is running an item of.
 _current_batch: ContextVar[UUID | None] = ContextVar("current_batch", default=None)
 _cancelled_batches: set[UUID | None] = set()
@@ -68,6 +71,8 @@ def _run_on(
     # joblib takes the slot back only if the block ends well, so errors are raised after it.
     with backend.retrieval_context():
         for future in futures:
+            while not future.done():
+                time.sleep(_POLL_SECONDS)
             if future.exception() is not None:
                 break
     return backend.client.gather(futures)
@@ -94,7 +99,10 @@ def interruptibly(call: Callable[[], T], large: bool) -> T:
         return call()
     pool = ThreadPoolExecutor(1)
     try:
-        return pool.submit(call).result()
+        future = pool.submit(call)
+        while not future.done():
+            wait([future], _POLL_SECONDS)
+        return future.result()
     finally:
         pool.shutdown(wait=False)
 
