@@ -241,3 +241,29 @@ def test_the_users_sparse_matrix_is_not_changed(rng):
     model = qt.LinearQuantileRegressor().fit(rng.normal(size=(30, 2)), rng.normal(size=30))
     assert_allclose(model.predict(repeated), model.predict([[2, 4], [4, 0]]))
     assert repeated.indices.tolist() == [1, 0, 1, 0]
+
+
+@libraries
+def test_a_category_that_first_appears_late_is_found(rng, convert):
+    frame = pd.DataFrame({"ward": ["west", "north"] * 200 + ["east"] * 3})
+    y = frame.ward.map({"east": 1.0, "north": 3.0, "west": 7.0})
+    assert_allclose(qt.LinearQuantileRegressor().fit(convert(frame), y).coef_, [2, 6])
+
+
+@pytest.mark.parametrize("given", [None, "array", "frame"])
+def test_a_quadratic_model_fits_a_large_factor_as_a_covariate(rng, given, tmp_path):
+    frame = pd.DataFrame(rng.normal(size=(600, 3)), columns=["dose", "age", "weight"])
+    frame.insert(1, "day", (np.arange(600) // 5).astype(str))
+    y = frame.dose * frame.age + np.repeat(rng.normal(size=120), 5) + rng.normal(0, 0.1, 600)
+    X, weight = frame.drop(columns="weight"), frame[["weight"]]
+    z = {None: None, "array": weight.to_numpy(), "frame": weight}[given]
+    model = qt.QuadraticRegressor(alpha_l1=0.01, alpha_nuclear=0)
+    by_hand = frame[["dose", "age"]], frame[["day", "weight"] if given else ["day"]]
+    expected = model.fit(by_hand[0], y, covariates=by_hand[1]).predict(*by_hand)
+
+    with pytest.warns(UserWarning, match="'day' has 120 categories.*covariate"):
+        model.fit(X, y, covariates=z)
+    model.save(tmp_path / "model.json")
+    for each in model, qt.load(tmp_path / "model.json"):
+        assert_allclose(each.predict(X, z), expected)
+        assert each.strongest_terms(1)["term"].tolist() == ["dose*age"]

@@ -8,11 +8,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 Kind = Literal["number", "category", "date", "duration"]
-# Distinct values, and the position of each row's among them: -1 where it is missing.
+# Distinct values in any order, and the position of each row's among them: -1 where it is missing.
 Factorized = tuple[list[Any], Any]
 
 # pandas takes longer to hand over one column, or its type, than to box this many whole rows.
 _FEW_ROWS = 16
+_SAMPLED_ROWS = 100
 _TEXT_TYPES = (nw.String, nw.Categorical, nw.Enum)
 _KINDS_OF_TYPES: dict[Any, Kind] = {nw.Date: "date", nw.Datetime: "date", nw.Duration: "duration"}
 _KINDS_OF_VALUES: dict[type, Kind] = {str: "category", date: "date", timedelta: "duration"}
@@ -27,23 +28,39 @@ def is_xarray(values: Any) -> bool:
 
 
 def _factorized_list(cells: list[Any]) -> Factorized:
-    distinct = sorted((cell for cell in set(cells) if not is_missing(cell)), key=str)
+    distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
     codes = {cell: code for code, cell in enumerate(distinct)}
     return distinct, np.array([codes.get(cell, -1) for cell in cells], dtype=np.intp)
 
 
+def _factorized_polars(series: Any) -> Factorized:
+    polars, text = nw.dependencies.get_polars(), series.cast(str)
+
+    def coded(distinct: list[str]) -> Any:
+        return text.cast(polars.Enum(distinct), strict=False).to_physical()
+
+    # A sample usually holds every category, which saves a pass over the column.
+    distinct = list({*text[:_SAMPLED_ROWS].to_list()} - {None})
+    if (codes := coded(distinct)).null_count():
+        distinct = text.unique().drop_nulls().to_list()
+        codes = coded(distinct).cast(int).fill_null(-1)
+    return distinct, codes.to_numpy()
+
+
+def _factorized_arrow(chunks: Any) -> Factorized:
+    coded = chunks.dictionary_encode().combine_chunks()
+    codes = coded.indices.fill_null(-1) if coded.null_count else coded.indices
+    return coded.dictionary.to_pylist(), codes.to_numpy()
+
+
 def _factorized_series(series: Any) -> Factorized:
-    """narwhals has no such call, and making a Python string of each cell would outlast the fit."""
-    native = series.to_native()
+    """In any order. narwhals has no such call, and a Python string for each cell is too slow."""
     if series.implementation.is_pandas_like():
-        codes, distinct = native.factorize(sort=True)
+        codes, distinct = series.to_native().array.factorize()
         return distinct.tolist(), codes
-    distinct = series.unique().drop_nulls().sort().to_list()
     if series.implementation.is_polars():
-        codes = series.cast(nw.String).cast(nw.Enum(distinct)).to_native().to_physical()
-    else:
-        codes = series.cast(nw.String).replace_strict(distinct, range(len(distinct)), default=None)
-    return distinct, np.nan_to_num(codes.to_numpy(), nan=-1).astype(np.intp)
+        return _factorized_polars(series.to_native())
+    return _factorized_arrow(series.cast(nw.String).to_native())
 
 
 class Frame:
@@ -95,8 +112,19 @@ class Frame:
         """Whether the user declared it so. Text is taken for categories without that."""
         return isinstance(self._types[position], nw.Categorical | nw.Enum)
 
-    def factorized(self, position: int) -> Factorized:
-        """A column's distinct values, in their declared or sorted order, and each row's code."""
+    def categories(self, position: int) -> list[Any]:
+        """A column's distinct values, in their declared or sorted order."""
+        distinct, dtype = self._factorize(position)[0], self._types[position]
+        if self.is_categorical(position) and self._source.implementation.is_pandas_like():
+            declared = self._series[position].to_native().cat.categories.tolist()
+        elif isinstance(dtype, nw.Enum):
+            declared = list(dtype.categories)
+        else:
+            return sorted(distinct, key=str)
+        seen = set(distinct)
+        return [value for value in declared if value in seen]
+
+    def _factorize(self, position: int) -> Factorized:
         if position not in self._factorized:
             is_text = isinstance(self._types[position], _TEXT_TYPES)
             self._factorized[position] = (
@@ -107,10 +135,10 @@ class Frame:
         return self._factorized[position]
 
     def codes(self, position: int) -> Factorized:
-        """As `factorized` but in any order, which is quicker for a few rows."""
+        """A column's distinct values, and each row's code."""
         if self.shape[0] <= _FEW_ROWS:
             return _factorized_list(self._list(position))
-        return self.factorized(position)
+        return self._factorize(position)
 
     def _list(self, position: int) -> list[Any]:
         # Arrow's dictionaries lose their nulls on the way to NumPy.
@@ -133,7 +161,7 @@ class Frame:
             return None
         try:
             dtype = np.float32 if types == {nw.Float32} else np.float64
-            return np.asarray(self._source.to_native(), dtype=dtype, order="C")
+            return np.asarray(self._source.to_native(), dtype=dtype)
         except TypeError:
             # A missing value of pandas. Its column is found when they are read one by one.
             return None

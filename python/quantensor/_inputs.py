@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from quantensor._columns import Column, describe, encode, encoded_names
+from quantensor._columns import Column, describe, encode, encoded_names, partition, sources
 from quantensor._frames import Frame, as_covariate_frame, as_frame, is_xarray
 from quantensor._validate import as_covariate_matrix, as_matrix_or_array, check_axes, dense
 
@@ -38,7 +38,22 @@ def with_frames(X: Any, covariates: Any) -> tuple[Any, Any]:
     return as_frame(X) or X, as_covariate_frame(covariates) or covariates
 
 
-def learn(X: Any, covariates: Any, has_constant: bool, shape: Any) -> dict[str, Any]:
+def _set_aside(columns: list[Column], most_categories: float) -> None:
+    """Marks the factors of `X` that are too large for interactions, unless that is all of it."""
+    counts = [len(column.get("categories", ())) for column in columns]
+    for position, (column, count) in enumerate(zip(columns, counts, strict=True)):
+        if count > most_categories >= min(counts):
+            column["place_in_x"] = position
+            warnings.warn(
+                f"column {column['name']!r} has {count} categories, too many for interactions, so "
+                "it is fitted as a covariate; convert it if it holds dates or numbers",
+                stacklevel=6,
+            )
+
+
+def learn(
+    X: Any, covariates: Any, has_constant: bool, shape: Any, most_categories: float
+) -> dict[str, Any]:
     """The fitted attributes that describe the input, which has been through `with_frames`."""
     attributes: dict[str, Any] = {"mode_labels_": mode_labels(X), "covariate_names_": None}
     own: list[Column] | None = None
@@ -48,6 +63,7 @@ def learn(X: Any, covariates: Any, has_constant: bool, shape: Any) -> dict[str, 
             attributes["feature_names_in_"] = np.array(names, dtype=object)
         own = describe(X, names or [f"x{j + 1}" for j in range(X.shape[1])], "X", has_constant)
         has_constant = has_constant or any(column["kind"] == "category" for column in own)
+        _set_aside(own, most_categories)
     others: list[Column] | None = None
     if isinstance(covariates, Frame):
         others = describe(covariates, covariates.names("z"), "covariates", has_constant)
@@ -55,8 +71,11 @@ def learn(X: Any, covariates: Any, has_constant: bool, shape: Any) -> dict[str, 
     if own is not None and shape is not None and len(own) > (entries := _entries(shape)):
         if any(column["kind"] == "category" for column in own[:entries]):
             raise ValueError(f"the first {entries} columns of X are the tensor, so must be numbers")
-        if others is not None or covariates is None:
-            attributes["covariate_names_"] = encoded_names(own[entries:] + (others or []))
+        moved = own[entries:]
+    else:
+        moved = partition(own)[1]
+    if moved and (others is not None or covariates is None):
+        attributes["covariate_names_"] = encoded_names(moved + (others or []))
     return attributes | {"columns_": {"X": own, "covariates": others, "time_unit": "day"}}
 
 
@@ -173,11 +192,23 @@ def unflatten(x: Any, shape: Sequence[int] | None, z: Any) -> tuple[Any, Any]:
         return x, z
     if x.ndim != 2 or x.shape[1] < entries:
         raise ValueError(f"shape={shape} needs X of shape (n, {entries}) or wider, got {x.shape}")
-    if z is not None and z.shape[0] != rows:
-        raise ValueError(f"covariates has {z.shape[0]} rows but X has {rows}")
-    parts = [x[:, entries:].astype(np.float64), *([] if z is None else [z])]
+    return dense(x[:, :entries]).reshape(rows, *shape), _joined(x[:, entries:], z)
+
+
+def move_covariates(x: Any, columns: list[Column] | None, z: Any) -> tuple[Any, Any]:
+    """Takes the encoded columns that are fitted as covariates out of `x`."""
+    places = [column["place_in_x"] for column in partition(columns)[1]]
+    if columns is None or not places:
+        return x, z
+    is_moved = np.isin(sources(columns), places)
+    return x[:, ~is_moved], _joined(x[:, is_moved], z)
+
+
+def _joined(taken: Any, z: Any) -> Any:
+    """The covariates that were taken from `X`, followed by any that were given as such."""
+    if z is not None and z.shape[0] != taken.shape[0]:
+        raise ValueError(f"covariates has {z.shape[0]} rows but X has {taken.shape[0]}")
+    parts = [taken.astype(np.float64), *([] if z is None else [z])]
     if any(map(sparse.issparse, parts)):
-        z = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
-    else:
-        z = np.hstack(parts)
-    return dense(x[:, :entries]).reshape(rows, *shape), z
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.hstack(parts)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from quantensor import _core
-from quantensor._columns import encoded_names
+from quantensor._columns import encoded_names, partition
 from quantensor._estimators.stored import default_parameters
+from quantensor._terms import covariate_names
 
 if TYPE_CHECKING:
     from quantensor._estimators.base import Attributes, Regressor
@@ -55,7 +56,12 @@ def _columns(model: "Regressor") -> dict[str, Any]:
     own, names = model.columns_["X"], getattr(model, "feature_names_in_", None)
     if all(column["kind"] == "number" for column in own or ()):
         own = None if names is None else [{"name": name, "kind": "number"} for name in names]
-    return {"X": own, "covariates": model.columns_["covariates"]}
+    (kept, moved), others = partition(own), model.columns_["covariates"]
+    if not moved:
+        return {"X": own, "covariates": others}
+    unnamed = covariate_names(model)[len(encoded_names(moved)) :]
+    others = others or [{"name": name, "kind": "number"} for name in unnamed]
+    return {"X": kept, "covariates": moved + others}
 
 
 def save(model: "Regressor", path: Path) -> None:
@@ -90,13 +96,16 @@ def save(model: "Regressor", path: Path) -> None:
 def _inputs(document: dict[str, Any]) -> "Attributes":
     """The attributes that say what `X` and the covariates must be."""
     columns, modes, shape = document.get("columns") or {}, document.get("modes"), document["shape"]
-    own, others = columns.get("X"), columns.get("covariates")
+    own, others = columns.get("X") or [], columns.get("covariates")
     # A flat table holds the tensor first, and may go on with covariates.
     is_flat = document["parameters"].get("shape") is not None
-    named = (own[math.prod(shape) :] if own and is_flat else []) + (others or [])
+    named = (own[math.prod(shape) :] if is_flat else []) + (others or [])
+    others, moved = partition(others)
+    for column in moved:
+        own.insert(column["place_in_x"], column)
     width = (document.get("flat_width") or math.prod(shape)) if is_flat else shape[0]
     attributes = {
-        "columns_": {"X": own, "covariates": others, "time_unit": "day"},
+        "columns_": {"X": own or None, "covariates": others or None, "time_unit": "day"},
         "covariate_names_": encoded_names(named) or None,
         "mode_labels_": modes and {mode["name"]: mode.get("labels") for mode in modes},
         "n_features_in_": len(own) if own else width,

@@ -36,6 +36,23 @@ smooth_parameters <- function(parameters, columns) {
   c(parameters, list(factors = as.array(owners)))
 }
 
+# The terms that a quadratic model fits as covariates, unless that is all of them. Each category
+# would meet every other column: with hundreds a fit takes hours, on a few rows a term.
+large_factors <- function(terms, frame, most = 100) {
+  count <- function(values) if (is.factor(values) || is.character(values)) length(unique(values))
+  counts <- vapply(term_variables(terms, frame), function(own) count(own[[1]]) %||% 0L, 0L)
+  large <- which(counts > most & any(counts <= most))
+  for (term in large) {
+    warning(
+      sprintf("column '%s' has %d categories, ", labels(terms)[term], counts[term]),
+      "too many for interactions, so it is fitted as a covariate; ",
+      "convert it if it holds dates or numbers",
+      call. = FALSE
+    )
+  }
+  large
+}
+
 formula_estimator <- function(estimator) {
   function(
     formula,
@@ -60,6 +77,11 @@ formula_estimator <- function(estimator) {
     }
     frame <- model_frame(call, terms, covariates, data, na.action, parent.frame())
     y <- drop(numeric_array(frame[[1]], "the response"))
+    if (startsWith(estimator, "Quadratic") && length(large <- large_factors(terms, frame))) {
+      given <- if (!is.null(covariates)) labels(stats::terms(covariates))
+      covariates <- stats::reformulate(c(labels(terms)[large], given))
+      terms <- terms[-large]
+    }
     own <- design(terms, frame, contrasts)
     columns <- list(X = describe_design(own, terms, frame))
     covariate_terms <- if (!is.null(covariates)) stats::terms(covariates)

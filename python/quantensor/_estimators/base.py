@@ -50,6 +50,8 @@ class Regressor(RegressorMixin, Stored):
     _takes_tensors: ClassVar[bool] = False
     _takes_sparse: ClassVar[bool] = False
     _takes_chunks: ClassVar[bool] = False
+    # A factor of `X` with more categories is fitted as a covariate.
+    _most_categories: ClassVar[float] = math.inf
 
     # Under scikit-learn's metadata routing these need no `set_fit_request`.
     __metadata_request__fit: ClassVar = {"covariates": True, "groups": True}
@@ -107,7 +109,8 @@ class Regressor(RegressorMixin, Stored):
         return self._arrange(X, z)
 
     def _arrange(self, X: Any, z: Any) -> tuple[Any, Any]:
-        x, z = _inputs.unflatten(_inputs.read_x(self, X), getattr(self, "shape", None), z)
+        x, z = _inputs.move_covariates(_inputs.read_x(self, X), self.columns_["X"], z)
+        x, z = _inputs.unflatten(x, getattr(self, "shape", None), z)
         return x if self._takes_sparse else dense(x), z
 
     def _parameters(self) -> Attributes:
@@ -119,15 +122,20 @@ class Regressor(RegressorMixin, Stored):
             parameters["random_state"] = parameters["random_state"].randint(2**31)
         return parameters
 
+    def _knowing(self: Self, inputs: Attributes) -> Self:
+        """A copy whose only fitted attributes are those that describe the input."""
+        draft = copy(self)
+        draft._replace_fit(inputs)
+        return draft
+
     def _read(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, covariates: Any
     ) -> tuple[Arrays, Attributes]:
         """The data of a new fit, and the attributes that describe them. This is not changed."""
         X, covariates = _inputs.with_frames(X, covariates)
-        shape, reader = getattr(self, "shape", None), copy(self)
-        inputs = _inputs.learn(X, covariates, getattr(self, "fit_intercept", True), shape)
-        reader._replace_fit(inputs)
-        arrays = reader._arrays(X, y, sample_weight, covariates)
+        shape, has_constant = getattr(self, "shape", None), getattr(self, "fit_intercept", True)
+        inputs = _inputs.learn(X, covariates, has_constant, shape, self._most_categories)
+        arrays = self._knowing(inputs)._arrays(X, y, sample_weight, covariates)
         given = X.shape if hasattr(X, "shape") else np.asarray(X).shape
         return arrays, inputs | {"n_features_in_": _inputs.flat_width(given, shape)}
 
@@ -156,7 +164,8 @@ class Regressor(RegressorMixin, Stored):
         arrays, inputs = self._read(X, y, sample_weight, covariates)
         split = partial(core_splits, getattr(self, "cv", DEFAULT_FOLDS), X, arrays[1], groups)
         with hinting(arrays[0].shape, self._takes_tensors):
-            fits, notes = self._solve([step._parameters() for step in steps], arrays, split)
+            parameters = [step._knowing(inputs)._parameters() for step in steps]
+            fits, notes = self._solve(parameters, arrays, split)
         for about_convergence, message in dict.fromkeys(notes):
             category = ConvergenceWarning if about_convergence else UserWarning
             warnings.warn(message, category, stacklevel=3)
@@ -283,7 +292,8 @@ class Regressor(RegressorMixin, Stored):
 
         An effect is the change in the prediction for one standard deviation of the entry, so it
         does not depend on the units. An edge of symmetric matrices is one term. A quadratic model's
-        terms are those of its variables in standard deviations from `centre_`.
+        terms are those of its variables in standard deviations from `centre_`. Columns in
+        `unidentified_` are left out, and a warning names them.
 
         Parameters
         ----------

@@ -8,6 +8,9 @@ from quantensor._validate import Array
 class Polynomial(Regressor):
     """A model whose matrix is `(1, x)(1, x)'`."""
 
+    # Each category meets every other column. With hundreds a fit takes hours, on a few rows a term.
+    _most_categories = 100
+
     centre_: Array
     centred_coef_: Array
 

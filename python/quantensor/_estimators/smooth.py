@@ -1,7 +1,6 @@
 """The model of curves and surfaces."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy
 from functools import partial
 from typing import Any
 
@@ -128,14 +127,6 @@ class SmoothInteractionRegressor(Regressor):
 
     def _parameters(self) -> Attributes:
         return super()._parameters() | self._column_parameters()
-
-    def _fit(self, steps: Any, X: Any, y: Any, *others: Any, **named: Any) -> Any:
-        # Some parameters name columns, so the fit is made by a copy that knows them.
-        draft = copy(self)
-        draft._replace_fit(self._read(X, y, None, None)[1])
-        Regressor._fit(draft, [draft], X, y, *others, **named)
-        self._replace_fit({name: own for name, own in vars(draft).items() if name.endswith("_")})
-        return [self]
 
     def _stack(self, fits: list[Attributes]) -> Attributes:
         values = [np.array(own) for own in zip(*(fit["term_values_"] for fit in fits), strict=True)]

@@ -22,7 +22,7 @@ def _network_codes(networks: Any) -> tuple[list[Any], Any]:
     if any(map(is_missing, labels)):
         raise ValueError("networks has missing labels; give every region one, such as 'other'")
     is_category = frame is not None and frame.kinds() == ["category"]
-    names = frame.factorized(0)[0] if frame and is_category else sorted(set(labels))
+    names = frame.categories(0) if frame and is_category else sorted(set(labels))
     positions = {str(name): position for position, name in enumerate(names)}
     return names, np.array([positions[str(label)] for label in labels])
 

@@ -77,6 +77,22 @@ test_that("the quadratic model's coefficients are its polynomial", {
   expect_whole(fit, data)
 })
 
+test_that("the quadratic model fits a large factor as a covariate", {
+  set.seed(0)
+  data <- data.frame(a = rnorm(600), day = factor(rep(1:120, 5)), b = rnorm(600))
+  data$y <- data$a * data$b + rnorm(120)[data$day] + rnorm(600, sd = 0.1)
+  expect_warning(fit <- quadratic_quantile(y ~ ., data, alpha_l1 = 0.01), "'day' has 120")
+  by_hand <- quadratic_quantile(y ~ a + b, data, alpha_l1 = 0.01, covariates = ~day)
+  expect_equal(coef(fit), coef(by_hand))
+  expect_equal(predict(fit, data), fitted(by_hand))
+})
+
+test_that("collinear columns are named, and are not among the strongest terms", {
+  fit <- linear_quantile(mpg ~ wt + hp + I(2 * wt), mtcars)
+  expect_warning(terms <- strongest_terms(fit), "left out: wt, I(2 * wt)", fixed = TRUE)
+  expect_equal(terms$term, "hp")
+})
+
 test_that("a path gives the fits that its penalties give alone", {
   fit <- linear_quantile(y ~ age + dose, people(), alpha_l1 = 0.3)
   path <- penalty_path(fit, alpha_l1 = c(0.2, 0.01))
