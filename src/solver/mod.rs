@@ -137,6 +137,9 @@ impl Solver {
         method: impl pooling::Method,
     ) -> Result<Solution> {
         let mut start = warm_start(&problem, warm);
+        if warm.is_none() && problem.basis.effects().is_some() {
+            free::project(&problem, &mut start.primal);
+        }
         if pilot > 0 {
             let rough = Stop { tol: PILOT_TOL, proven: false, max_iter: pilot, ..stop };
             start = self.split(problem, &start, rough)?;
