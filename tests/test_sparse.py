@@ -51,6 +51,15 @@ def test_fixed_effects_reach_the_optimum(rng, alpha, as_covariates, counts):
     assert model.dual_gap_ <= 1e-8 * best
 
 
+@pytest.mark.parametrize("wild", [0, 1e4])
+def test_three_large_factors_that_fill_in_reach_the_optimum(rng, wild):
+    x, z, y = panel(rng, 1200, (150, 140, 130))
+    X, y = sparse.hstack([x, z], format="csr"), y + wild * (rng.random(len(y)) < 0.02)
+    found = qt.LinearQuantileRegressor(quantile=0.3).fit(X, y).predict(X)
+    best = optimum(X, y, 0.3, np.ones(len(y)), np.zeros(X.shape[1]))
+    assert mean_loss(y - found, 0.3) == pytest.approx(best, rel=1e-8)
+
+
 @pytest.mark.parametrize("shape", [(100, 1500), (1100, 1300)])
 def test_a_wide_lasso_is_exact_on_the_standardised_scale(rng, shape):
     X = sparse.csr_array(rng.normal(size=shape) * (rng.random(shape) < 0.02))
@@ -143,6 +152,13 @@ def test_columns_that_others_explain_are_named_and_left_out(rng, rows, levels, a
     assert not terms & {"x1", "x3", "x4", "x5"}
     assert model.fit(x[:, 1:], y).unidentified_ == [(), ()]
     assert model.set_params(alpha_l1=0.01).fit(X, y, None, covariates).unidentified_ == [(), ()]
+
+
+def test_a_factor_with_all_its_levels_is_collinear_with_the_intercept(rng):
+    x, z, y = panel(rng, levels=(90,))
+    model, X = qt.LinearQuantileRegressor(), sparse.hstack([x, z], format="csr")
+    assert model.fit(X, y).unidentified_ == tuple(range(2, 92))
+    assert model.set_params(fit_intercept=False).fit(X, y).unidentified_ == ()
 
 
 def test_bad_values_are_named(rng):

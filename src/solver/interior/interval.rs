@@ -6,6 +6,9 @@ use super::barrier::{Barrier, Lengths, Target, centred_slacks};
 use crate::objective::normal::Normal;
 use crate::runtime::error::Result;
 
+/// A product within this factor of `mu` counts as centred.
+const CENTRED: f64 = 10.0;
+
 /// How a term's values depend on the unknowns.
 pub trait LinearMap {
     fn forward(&self, unknowns: &Array1<f64>) -> Array1<f64>;
@@ -42,6 +45,15 @@ impl Entry {
         let Pair { value, positive, negative, .. } = self.at;
         self.curvature * (change + (value - positive + negative) - self.drift[0] + self.drift[1])
     }
+
+    /// The two complementary products after a step of these lengths.
+    fn products(&self, Lengths { primal, dual }: Lengths) -> [f64; 2] {
+        let Self { at, change, upper_slack, lower_slack, .. } = self;
+        [
+            (at.positive + primal * change.positive) * (upper_slack - dual * change.dual),
+            (at.negative + primal * change.negative) * (lower_slack + dual * change.dual),
+        ]
+    }
 }
 
 pub struct Intervals<M> {
@@ -71,6 +83,20 @@ impl<M: LinearMap> Intervals<M> {
 
     pub fn curvatures(&self) -> Array1<f64> {
         self.entries.iter().map(|entry| entry.curvature).collect()
+    }
+
+    /// Gondzio's corrector: as [`Barrier::gradient`], for a target that also draws in the products
+    /// that a `trial` step would leave far from `mu`.
+    pub fn recentre(&mut self, trial: Lengths, mu: f64) -> Array1<f64> {
+        let (low, high) = (mu / CENTRED, mu * CENTRED);
+        let duals = self.entries.iter_mut().map(|entry| {
+            let [upper, lower] =
+                entry.products(trial).map(|v| (v.max(low).min(high) - v).max(-high));
+            entry.drift[0] += upper / entry.upper_slack;
+            entry.drift[1] += lower / entry.lower_slack;
+            entry.at.dual + entry.dual_change(0.0)
+        });
+        self.map.adjoint(&duals.collect())
     }
 
     /// Computes the curvatures, without adding them to a Hessian.
@@ -122,12 +148,8 @@ impl<M: LinearMap> Barrier for Intervals<M> {
         Ok(Lengths { primal: primal.abs().recip(), dual: dual.abs().recip() })
     }
 
-    fn complementarity(&self, Lengths { primal, dual }: Lengths) -> f64 {
-        let products = |Entry { at, change, upper_slack, lower_slack, .. }: &Entry| {
-            (at.positive + primal * change.positive) * (upper_slack - dual * change.dual)
-                + (at.negative + primal * change.negative) * (lower_slack + dual * change.dual)
-        };
-        self.entries.iter().map(products).sum()
+    fn complementarity(&self, lengths: Lengths) -> f64 {
+        self.entries.iter().map(|entry| entry.products(lengths)).map(|[a, b]| a + b).sum()
     }
 
     fn advance(&mut self, Lengths { primal, dual }: Lengths) {

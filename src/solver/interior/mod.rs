@@ -28,6 +28,12 @@ const EXHAUSTED: f64 = 1e-7;
 /// A step goes this share of the way to the boundary, and up to 0.99 after a long predictor step.
 /// Longer steps save iterations, but risk leaving the central path.
 const STEP_FRACTION: f64 = 0.9;
+/// A factor with this many numbers for each observation costs far more than a solve with it, so
+/// Gondzio's centrality correctors pay. Both are set on `benches/fixed_effects.py`.
+const COSTLY_FACTOR: usize = 40;
+const CORRECTORS: usize = 2;
+/// Each of them aims at a step that is this much longer.
+const EXTENSION: f64 = 0.25;
 const NO_STEP: Lengths = Lengths { primal: 0.0, dual: 0.0 };
 
 /// Returns the better of `start` and what the method reaches from it.
@@ -152,35 +158,53 @@ impl<'a> Iterate<'a> {
 
         // The predictor aims for the optimum. How far it gets sets the corrector's target.
         let now = self.complementarity(NO_STEP);
-        let (_, longest) = self.direction(&factor, Target { mu: 0.0, correction: 0.0 }, 1.0)?;
+        let gradient = self.gradient(Target { mu: 0.0, correction: 0.0 });
+        let (_, longest) = self.direction(&factor, gradient, 1.0)?;
         let centring = (self.complementarity(longest) / now).clamp(0.0, 1.0).powi(3);
         let degree: usize = self.barriers().map(|barrier| barrier.degree()).sum();
         // After a short predictor step, its full second-order term would overcorrect.
         let correction = (4.0 * longest.primal.min(longest.dual)).min(1.0);
         let target = Target { mu: centring * now / degree as f64, correction };
         let step_fraction = STEP_FRACTION + 0.09 * longest.primal.min(longest.dual);
-        let (change, lengths) = self.direction(&factor, target, step_fraction)?;
+        let gradient = self.gradient(target);
+        let (mut change, mut lengths) = self.direction(&factor, gradient, step_fraction)?;
+
+        let is_costly = hessian.factor_size() > COSTLY_FACTOR * self.problem.dim().0;
+        for _ in 0..CORRECTORS {
+            let is_short = lengths.primal.min(lengths.dual) < STEP_FRACTION;
+            let pays = is_costly && is_short && self.cones.is_empty();
+            let Some(rows) = self.rows.as_mut().filter(|_| pays) else { break };
+            let longer = |length: f64| (length / step_fraction + EXTENSION).min(1.0);
+            let trial = Lengths { primal: longer(lengths.primal), dual: longer(lengths.dual) };
+            let gradient = rows.recentre(trial, target.mu) + self.lasso.recentre(trial, target.mu);
+            (change, lengths) = self.direction(&factor, gradient, step_fraction)?;
+        }
 
         self.unknowns.scaled_add(lengths.primal, &change);
         self.barriers().for_each(|barrier| barrier.advance(lengths));
         Ok(())
     }
 
-    /// The Newton direction to `target`, and the lengths that go `step_fraction` of the way to the
-    /// boundary.
+    /// Aims the barriers at `target`, and gives the sum of their gradients.
+    fn gradient(&mut self, target: Target) -> Array1<f64> {
+        let zeros = Array1::zeros(self.unknowns.len());
+        self.barriers().fold(zeros, |sum, barrier| sum + barrier.gradient(target))
+    }
+
+    /// The Newton direction for the barriers' `gradient`, and the lengths that go `step_fraction` of
+    /// the way to the boundary.
     fn direction(
         &mut self,
         factor: &Factorised,
-        target: Target,
+        mut gradient: Array1<f64>,
         step_fraction: f64,
     ) -> Result<(Array1<f64>, Lengths)> {
-        let ridge = self.problem.penalty.entrywise.ridge;
-        let mut gradient = &self.unknowns * ridge;
-        gradient.slice_mut(s![self.problem.design.dim().1..]).fill(0.0);
+        let (ridge, coef) =
+            (self.problem.penalty.entrywise.ridge, s![..self.problem.design.dim().1]);
+        gradient.slice_mut(coef).scaled_add(ridge, &self.unknowns.slice(coef));
         if self.rows.is_none() {
             gradient += &Residuals(self.columns).adjoint(&self.row_duals());
         }
-        self.barriers().for_each(|barrier| gradient += &barrier.gradient(target));
         let change = factor.solve(-gradient);
         if !change.sum().is_finite() {
             return Err(Error::Numerical("the Newton direction is not finite".into()));
