@@ -35,10 +35,13 @@ fn collinear_columns(data: &Data, settings: &Settings) -> Result<Vec<usize>> {
         (basis.extended_by(&design, &columns, weights)?, design.column_squares(weights).sqrt());
 
     // A fit to an irregular combination of the columns recovers exactly the identified coefficients.
-    let irregular = |j: usize| 2.0 + ((j * j) as f64).sin();
+    let irregular = |j: usize| 2.0 + (j as f64).powi(2).sin();
     let given = Array1::from_shape_fn(columns.len(), |j| irregular(j) / lengths[j])
         .mapv_into(|coef| if coef.is_finite() { coef } else { 0.0 });
-    let found = span.coefficients(&span.coordinates(&design.forward(&given), weights));
+    // The intercept and the covariates take part too, with about one unit in each direction.
+    let noise = Array1::from_shape_fn(data.len(), irregular) * (data.len() as f64).sqrt();
+    let response = design.forward(&given) + basis.combine(&basis.coordinates(&noise, weights));
+    let found = span.coefficients(&span.coordinates(&response, weights));
     let errors = (&found.slice(s![basis.len()..]) - given).abs() * lengths;
     Ok(columns.into_iter().filter(|&j| errors[j] > RECOVERED).collect())
 }

@@ -14,6 +14,8 @@ use crate::objective::loss::Loss;
 use crate::runtime::control::Control;
 use crate::runtime::error::{Result, ensure};
 
+/// The most columns that a message names.
+const MOST_NAMED: usize = 8;
 /// The error of a fitted value, as a share of the sizes of its terms.
 const ROUNDING: f64 = 1e-14;
 /// A model is the fit to some data if the optimum is below it by less than this many tolerances.
@@ -69,6 +71,10 @@ impl<'a> Linear<'a> {
             if design.functionals(position..position + 1)?.is_empty() {
                 collinear.push(names.get(j).cloned().unwrap_or_else(|| format!("coefficient {j}")));
             }
+        }
+        if collinear.len() > MOST_NAMED {
+            let rest = collinear.drain(MOST_NAMED..).count();
+            collinear[MOST_NAMED - 1] += &format!(" and {rest} more");
         }
         ensure!(
             collinear.is_empty(),
