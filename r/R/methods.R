@@ -172,9 +172,10 @@ print.quantensor <- function(x, digits = max(3, getOption("digits") - 3), ...) {
 }
 
 has_standard_errors <- function(fit) {
+  is_plain <- function(own) own$alpha_l1_ == 0 && !length(own$unidentified_)
   fit$document$estimator == "LinearQuantileRegressor" &&
     !is.null(fit[["data"]]) &&
-    all(vapply(fit$document$fits, function(own) own$alpha_l1_ == 0, NA))
+    all(vapply(fit$document$fits, is_plain, NA))
 }
 
 summary.quantensor <- function(object, ...) {

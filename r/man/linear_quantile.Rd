@@ -39,7 +39,8 @@ smooth_quantile(formula, data = NULL, quantile = 0.5, ..., weights, subset,
   \item{weights}{Relative weights of the rows, looked up in \code{data}.}
   \item{groups}{A label for each row, looked up in \code{data}. Folds, tests and resamples keep the rows
     of a group together.}
-  \item{covariates}{A one-sided formula of terms that enter linearly, with no penalty.}
+  \item{covariates}{A one-sided formula of terms that enter linearly, with no penalty. A quadratic model
+    moves a factor with over 100 levels here, and warns of it.}
   \item{keep_data}{Whether the fit holds its data. Residuals, tests and intervals need them.}
 }
 \value{

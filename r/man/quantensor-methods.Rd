@@ -45,7 +45,8 @@ penalty_path(fit, ...)
 list of values at the knots for a smooth one. Several levels add a last axis, there and in
 \code{predict}, whose levels never cross.
 
-\code{strongest_terms} gives a data frame of effects per standard deviation. \code{d2_score} gives the
+\code{strongest_terms} gives a data frame of effects per standard deviation. It leaves out the collinear
+columns of an unpenalised linear fit, and a warning names them. \code{d2_score} gives the
 share of the best constant's loss that is removed, at each level. \code{penalty_path} gives a list of
 fits, each started from the one before.
 }

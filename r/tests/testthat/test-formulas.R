@@ -91,6 +91,7 @@ test_that("collinear columns are named, and are not among the strongest terms", 
   fit <- linear_quantile(mpg ~ wt + hp + I(2 * wt), mtcars)
   expect_warning(terms <- strongest_terms(fit), "left out: wt, I(2 * wt)", fixed = TRUE)
   expect_equal(terms$term, "hp")
+  expect_warning(summary(fit), "collinear")
 })
 
 test_that("a path gives the fits that its penalties give alone", {
