@@ -3,7 +3,7 @@
 
 library(quantensor)
 
-seconds <- function(call, repeats = 3) min(replicate(repeats, sum(system.time(call())[1:2])))
+seconds <- function(call, repeats = 7) min(replicate(repeats, sum(system.time(call())[1:2])))
 
 problem <- function(rows, columns) {
   set.seed(rows + columns)
@@ -29,15 +29,15 @@ report <- function(title, table) {
   cat("\n", title, "\n", sep = "")
   print(table, row.names = FALSE)
   cat(sprintf(
-    "%.1f times the rival; R costs %.2f times the core\n",
+    "%.1f times the rival; R costs %.2f times the core, on fits above 10 ms\n",
     mean_ratio(table$rival, table$ours),
-    mean_ratio(table$ours, table$core)
+    with(table[table$core > 0.01, ], mean_ratio(ours, core))
   ))
 }
 
 quantreg <- function(data) {
   by <- function(method) {
-    seconds(function() suppressWarnings(quantreg::rq(y ~ ., 0.75, data, method = method)), 2)
+    seconds(function() suppressWarnings(quantreg::rq(y ~ ., 0.75, data, method = method)), 3)
   }
   min(by("fn"), by("pfn"))
 }

@@ -2,8 +2,10 @@
 
 number_columns <- function(names) lapply(names, function(name) list(name = name, kind = "number"))
 
+is_category <- function(values) is.factor(values) || is.character(values)
+
 describe_column <- function(values, name, baseline = TRUE) {
-  if (is.factor(values) || is.character(values)) {
+  if (is_category(values)) {
     categories <- as.list(levels(factor(values)))
     return(list(name = name, kind = "category", categories = categories, baseline = baseline))
   }

@@ -3,8 +3,9 @@
 # The frame of the formula and the covariates' formula, with the call's `subset`, `weights` and
 # `groups` looked up in `data`.
 model_frame <- function(call, terms, covariates, data, na.action, env) {
-  whole <- stats::formula(terms)
+  whole <- terms
   if (!is.null(covariates)) {
+    whole <- stats::formula(terms)
     whole[[3]] <- call("+", whole[[3]], call("(", covariates[[2]]))
   }
   action <- if (is.null(na.action)) identity else match.fun(na.action)
@@ -22,29 +23,30 @@ model_frame <- function(call, terms, covariates, data, na.action, env) {
   frame
 }
 
-# The frame's variable for each term, or NULL for an interaction.
+# The frame's variable for each term, by name, or NULL for an interaction or the response.
 term_variables <- function(terms, frame) {
-  variables <- vapply(as.list(attr(terms, "variables"))[-1], deparse1, "", width.cutoff = 500L)
-  lapply(seq_along(attr(terms, "term.labels")), function(term) {
-    used <- variables[attr(terms, "factors")[, term] > 0]
-    if (length(used) == 1 && used %in% names(frame)) frame[used]
-  })
+  name <- function(variable) if (is.name(variable)) as.character(variable) else deparse1(variable)
+  names <- vapply(as.list(attr(terms, "variables"))[-1], name, "")
+  names[attr(terms, "response")] <- NA
+  as.list(frame)[names[match(labels(terms), rownames(attr(terms, "factors")))]]
 }
 
 # The model matrix `x` without its intercept, the `names` of its columns, and the term that each
-# is `assign`ed to.
+# is `assign`ed to. `model.matrix` can take as long as the fit, so plain numbers go around it.
 design <- function(terms, frame, contrasts = NULL) {
-  variables <- lapply(term_variables(terms, frame), `[[`, 1)
-  # `model.matrix` can take as long as the fit, so for plain numbers it only names the columns.
+  variables <- term_variables(terms, frame)
   plain <- length(variables) && all(vapply(variables, is.numeric, NA))
+  if (plain && !any(vapply(variables, is.matrix, NA))) {
+    x <- vapply(variables, as.double, numeric(nrow(frame)), USE.NAMES = FALSE)
+    dim(x) <- c(nrow(frame), length(variables))
+    return(list(x = x, names = labels(terms), assign = seq_along(variables)))
+  }
   own <- contrasts[names(contrasts) %in% rownames(attr(terms, "factors"))]
   rows <- if (plain) frame[0, , drop = FALSE] else frame
   whole <- stats::model.matrix(terms, rows, contrasts.arg = if (length(own)) own)
   kept <- attr(whole, "assign") > 0
-  x <- if (plain && length(variables) == 1 && is.matrix(variables[[1]])) {
-    variables[[1]]
-  } else if (plain) {
-    do.call(cbind, variables)
+  x <- if (plain) {
+    if (length(variables) == 1) variables[[1]] else do.call(cbind, unname(variables))
   } else if (any(kept)) {
     whole[, kept, drop = FALSE]
   } else {
@@ -62,24 +64,24 @@ design <- function(terms, frame, contrasts = NULL) {
 # The design's columns for the model file. A term that is one variable keeps that variable's name and
 # categories. Any other is described by its columns of the model matrix.
 describe_design <- function(design, terms, frame) {
-  describe <- function(variable, term) {
+  describe <- function(values, name, term) {
     names <- design$names[design$assign == term]
-    values <- variable[[1]]
-    if (is.factor(values) || is.character(values)) {
+    if (is_category(values)) {
       baseline <- length(names) < nlevels(factor(values))
-      are_dummies <- !baseline || identical(design$contrasts[[names(variable)]], "contr.treatment")
-      if (are_dummies) return(list(describe_column(values, names(variable), baseline)))
+      are_dummies <- !baseline || identical(design$contrasts[[name]], "contr.treatment")
+      if (are_dummies) return(list(describe_column(values, name, baseline)))
     } else if (
       length(names) == 1 && !is.null(values) && !inherits(values, c("POSIXt", "difftime"))
     ) {
       # A logical's coefficient is named after its value.
-      label <- if (names != names(variable)) list(label = names)
-      return(list(c(describe_column(values, names(variable)), label)))
+      label <- if (names != name) list(label = names)
+      return(list(c(describe_column(values, name), label)))
     }
     number_columns(names)
   }
   variables <- term_variables(terms, frame)
-  unlist(Map(describe, variables, seq_along(variables)), recursive = FALSE)
+  described <- Map(describe, unname(variables), names(variables), seq_along(variables))
+  unlist(described, recursive = FALSE)
 }
 
 # `x` and the covariates for new rows of a fit that has a formula. Missing values are kept.

@@ -39,8 +39,8 @@ smooth_parameters <- function(parameters, columns) {
 # The terms that a quadratic model fits as covariates, unless that is all of them. Each category
 # would meet every other column: with hundreds a fit takes hours, on a few rows a term.
 large_factors <- function(terms, frame, most = 100) {
-  count <- function(values) if (is.factor(values) || is.character(values)) length(unique(values))
-  counts <- vapply(term_variables(terms, frame), function(own) count(own[[1]]) %||% 0L, 0L)
+  count <- function(values) if (is_category(values)) length(unique(values)) else 0L
+  counts <- vapply(term_variables(terms, frame), count, 0L)
   large <- which(counts > most & any(counts <= most))
   for (term in large) {
     warning(
@@ -112,7 +112,9 @@ formula_estimator <- function(estimator) {
       terms = terms,
       covariate_terms = covariate_terms,
       predictors = stats::delete.response(attr(frame, "terms")),
-      xlevels = stats::.getXlevels(attr(frame, "terms"), frame),
+      xlevels = if (any(vapply(frame, is_category, NA))) {
+        stats::.getXlevels(attr(frame, "terms"), frame)
+      },
       contrasts = c(own$contrasts, others$contrasts),
       variable_names = as.character(own$names),
       covariate_names = others$names,

@@ -34,6 +34,8 @@ test_that("factors, weights, subsets and missing values behave as in rq", {
   expect_as_rq(y ~ site + dose, data = data, quantile = 0.7, subset = site != "a" & age > 30)
   expect_as_rq(y ~ cbind(age, dose) + I(age^2), data = data, quantile = 0.5, na.action = na.exclude)
   expect_as_rq(y ~ grade, data = data, quantile = 0.41, contrasts = list(grade = "contr.sum"))
+  data$`in years` <- as.integer(data$age)
+  expect_as_rq(y ~ `in years` + log(`in years` + 1L) + dose, data = data, quantile = 0.41)
   expect_as_rq(y ~ 1, data = data, quantile = 0.41)
   expect_error(linear_quantile(y ~ dose, data, na.action = na.fail), "missing values")
 })
