@@ -49,7 +49,7 @@ pub struct Factor {
 }
 
 enum Numeric {
-    Bordered(Bordered),
+    Bordered(Box<Bordered>),
     Sparse(Arc<SymbolicCholesky<usize>>, Vec<f64>),
 }
 
@@ -159,7 +159,7 @@ impl Gram {
         };
         let numeric = match &self.elimination {
             Elimination::Bordered(block) => {
-                Numeric::Bordered(Bordered::new(upper, block.clone(), regularisation)?)
+                Numeric::Bordered(Bordered::new(upper, block.clone(), regularisation)?.into())
             }
             Elimination::Sparse(symbolic) => {
                 let mut values = vec![0.0; symbolic.len_val()];
