@@ -43,6 +43,16 @@ def test_levels_hold_with_as_many_entries_as_rows(rng, model):
     assert_allclose(np.mean(shares, axis=0), OUTER, atol=0.04)
 
 
+def test_close_levels_in_any_order_hold_under_skewed_errors(rng):
+    levels, shares = rng.permutation(np.arange(1, 20) / 20), []
+    for _ in range(6):
+        X, signal = images(rng, 4200)
+        y = signal + rng.lognormal(size=4200)
+        model = qt.SparseLowRankRegressor(quantile=levels).fit(X[:200], y[:200])
+        shares.append((y[200:, None] < model.predict(X[200:])).mean(axis=0))
+    assert_allclose(np.mean(shares, axis=0), levels, atol=0.035)
+
+
 def test_calibration_only_moves_the_intercept_of_the_certified_fit(rng):
     X, signal = images(rng, 120)
     y = signal + rng.standard_normal(120)
@@ -136,10 +146,11 @@ def test_a_level_does_not_depend_on_the_others_that_are_asked_for(rng):
     assert_allclose(both.coef_[1], one.coef_, atol=1e-12)
 
 
-def test_a_concave_stage_nearly_matches_a_fit_told_the_true_columns(rng):
-    X = rng.standard_normal((200, 500))
+@pytest.mark.parametrize("columns", [500, 2000])
+def test_a_concave_stage_nearly_matches_a_fit_told_the_true_columns(rng, columns):
+    X = rng.standard_normal((200, columns))
     y = 1.5 * X[:, :8].sum(axis=1) + rng.standard_t(3, 200)
     model, told = qt.LinearQuantileRegressorCV().fit(X, y), qt.LinearQuantileRegressor()
-    error = np.linalg.norm(model.coef_ - 1.5 * (np.arange(500) < 8))
+    error = np.linalg.norm(model.coef_ - 1.5 * (np.arange(columns) < 8))
     assert "concave" in {member["stage"] for member in model.members_}
     assert error < 1.5 * np.linalg.norm(told.fit(X[:, :8], y).coef_ - 1.5)

@@ -9,9 +9,12 @@ use crate::runtime::error::{Result, ensure};
 
 /// The folds of a search that is given none.
 pub(crate) const DEFAULT_FOLDS: usize = 5;
-/// Runs of consecutive rows in each fold. Fewer, longer runs keep a series' neighbours together, and
-/// more of them spread sorted rows more evenly. Set on the series of `benches/defaults.py`.
-const RUNS_PER_FOLD: usize = 10;
+/// The fewest and the most runs of consecutive rows in each fold. Fewer, longer runs keep a series'
+/// neighbours together, and more of them spread sorted rows more evenly. Set on the series of
+/// `benches/defaults.py`, and on simulated ones.
+const RUNS_PER_FOLD: (usize, usize) = (4, 10);
+/// Within those limits a run has this many rows, so that most of them lie away from its ends.
+const RUN: usize = 10;
 
 /// The rows to fit on and the rows to score on, as indices into the user's arrays.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,7 +32,8 @@ impl Split {
     /// a series stay on one side. Each round is dealt in another order, so no period is in step.
     pub fn interleaved(observations: usize, folds: usize) -> Result<Vec<Self>> {
         check_count(folds, observations, "observations")?;
-        let runs = folds * RUNS_PER_FOLD.min(observations / folds);
+        let rows = observations / folds;
+        let runs = folds * (rows / RUN).clamp(RUNS_PER_FOLD.0, RUNS_PER_FOLD.1).min(rows);
         let (mut owners, mut random) =
             (Vec::from_iter((0..runs).map(|run| run % folds)), Pcg64::seed_from_u64(0));
         owners.chunks_mut(folds).for_each(|round| round.shuffle(&mut random));
@@ -104,11 +108,14 @@ mod tests {
 
     #[test]
     fn interleaved_folds_span_sorted_rows_and_keep_neighbours_together() -> Result<()> {
-        for Split { test, .. } in Split::interleaved(1000, 5)? {
-            for tenth in 0..10 {
-                assert_eq!(test.iter().filter(|&&row| row / 100 == tenth).count(), 20);
+        for (rows, runs) in [(1000, 10), (300, 6), (100, 4)] {
+            for Split { test, .. } in Split::interleaved(rows, 5)? {
+                for part in 0..runs {
+                    let held_out = test.iter().filter(|&&row| row * runs / rows == part);
+                    assert_eq!(held_out.count(), rows / runs / 5);
+                }
+                assert!(test.windows(2).filter(|pair| pair[1] != pair[0] + 1).count() < runs);
             }
-            assert!(test.windows(2).filter(|pair| pair[1] != pair[0] + 1).count() < 10);
         }
         Ok(())
     }
