@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, ArrayD, ArrayView1, ArrayView2, Axis, s};
 use serde::{Deserialize, Serialize};
 
 use super::workspace::{Precision, Workspace};
-use crate::factor::block::Block;
+use crate::factor::block::{Block, Features};
 use crate::linalg::tensor::{mode_product, tucker_expand, unfold, views};
 use crate::linalg::vector::{flat, scale_rows};
 use crate::linalg::{self};
@@ -93,9 +93,31 @@ impl Factors {
         workspace: &Workspace,
         precision: Precision,
     ) -> Result<Block> {
+        self.block_with(index, penalties, |own| own.features(index, workspace, precision))
+    }
+
+    /// A block's features, from a pass of their own.
+    pub fn features(
+        &self,
+        index: usize,
+        workspace: &Workspace,
+        precision: Precision,
+    ) -> Result<Features> {
+        match index == self.factors.len() {
+            true => workspace.core_features(&self.factors, precision),
+            false => workspace.factor_features(index, self.rest(index)?.view(), precision),
+        }
+    }
+
+    /// The `features` are asked for once the factors have been rescaled.
+    pub fn block_with(
+        &mut self,
+        index: usize,
+        penalties: Penalties,
+        features: impl FnOnce(&Self) -> Result<Features>,
+    ) -> Result<Block> {
         if index == self.factors.len() {
-            let features = workspace.core_features(&self.factors, precision)?;
-            let block = Block::unpenalised(features, self.core.flatten().into_owned());
+            let block = Block::unpenalised(features(self)?, self.core.flatten().into_owned());
             return Ok(Block { lasso: Array1::from_elem(self.core.len(), penalties.l1), ..block });
         }
         let (size, rank) = self.factors[index].dim();
@@ -109,7 +131,7 @@ impl Factors {
         fused.slice_mut(s![.., size - 1]).fill(0.0);
         let vector = |matrix: ArrayView2<f64>| matrix.flatten().into_owned();
         Ok(Block {
-            features: workspace.factor_features(index, self.rest(index)?.view(), precision)?,
+            features: features(self)?,
             values: vector(self.factors[index].t()),
             lasso: vector(lasso.view()),
             fused: vector(fused.view()),
@@ -137,7 +159,7 @@ impl Factors {
     }
 
     /// The coefficient without one mode's factor, unfolded along that mode.
-    fn rest(&self, mode: usize) -> Result<Array2<f64>> {
+    pub fn rest(&self, mode: usize) -> Result<Array2<f64>> {
         let mut others = self.factors.iter().enumerate().filter(|&(other, _)| other != mode);
         let rest = others.try_fold(self.core.clone(), |tensor, (other, factor)| {
             mode_product(tensor.view(), factor.view(), other)

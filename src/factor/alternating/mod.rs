@@ -4,6 +4,7 @@ mod factors;
 mod finish;
 mod options;
 mod search;
+mod shared;
 mod start;
 mod sweeps;
 mod tiles;

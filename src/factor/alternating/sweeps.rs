@@ -4,6 +4,7 @@ use ndarray::{Array1, Array2, ArrayD};
 use serde::{Deserialize, Serialize};
 
 use super::factors::{Decomposition, Factors, Penalties};
+use super::shared::Shared;
 use super::start;
 use super::workspace::{Precision, Workspace};
 use crate::factor::block::{Block, Features, Preconditioner, Regression, is_coupled};
@@ -189,9 +190,10 @@ impl Sweeper<'_, '_> {
         let mut idle = 0;
         while !best.converged && best.sweeps < effort.max_iter {
             let smoothing = regression.smoothing(&state.fitted, share, effort.tol);
+            let mut shared = Shared::default();
             for (index, kept) in preconditioners.iter_mut().enumerate() {
-                let mut block =
-                    state.factors.block(index, penalties, workspace, Precision::Single)?;
+                let features = |own: &Factors| shared.features(own, index, workspace);
+                let mut block = state.factors.block_with(index, penalties, features)?;
                 state.fitted =
                     block.descend(regression, &mut state.coordinates, smoothing, kept)?;
                 state.factors.accept(index, &block.values)?;

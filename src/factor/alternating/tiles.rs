@@ -48,6 +48,14 @@ impl Contraction {
         Self { weights, terms, stride, length, unit }
     }
 
+    /// The product with `factorᵀ` of a tensor of this `size`, along its last mode or else its first.
+    /// The rank comes first in the result.
+    fn of_mode(factor: &Array2<f64>, size: usize, is_last: bool) -> Self {
+        let (length, fibres) = (factor.nrows(), size / factor.nrows());
+        let (step, stride) = if is_last { (1, length) } else { (fibres, 1) };
+        Self::new(factor.t(), (0..length).map(|c| c * step).collect(), stride, fibres)
+    }
+
     fn outputs(&self) -> usize {
         self.weights.nrows() * self.length
     }
@@ -167,13 +175,24 @@ impl Tiles {
         self.features(&[Contraction::new(rest, terms, after, length)])
     }
 
+    /// The copy times `factorᵀ` along its first or its last `mode`, which then comes first.
+    pub fn contracted(&self, mode: usize, factor: &Array2<f64>) -> Self {
+        let step = Contraction::of_mode(factor, self.shape.iter().product(), mode > 0);
+        let mut entries =
+            vec![Lanes::default(); self.observations.div_ceil(LANES) * step.outputs()];
+        for (tile, out) in self.tiles().zip(entries.chunks_mut(step.outputs())) {
+            contract(&step, tile, out);
+        }
+        let shape = [&[factor.ncols()], &self.shape[..mode], &self.shape[mode + 1..]].concat();
+        Self { shape, observations: self.observations, entries, unit: self.unit * step.unit }
+    }
+
     /// Each observation's core in these factors.
     pub fn core_features(&self, factors: &[Array2<f64>]) -> Features {
         // Each step contracts the last mode, and puts its rank in front.
         let mut size = self.shape.iter().product::<usize>();
         let step = |factor: &Array2<f64>| {
-            let length = factor.nrows();
-            let step = Contraction::new(factor.t(), (0..length).collect(), length, size / length);
+            let step = Contraction::of_mode(factor, size, true);
             size = step.outputs();
             step
         };

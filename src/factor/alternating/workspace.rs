@@ -44,7 +44,7 @@ impl<'a, 'x> Workspace<'a, 'x> {
         Ok(Self { data, baseline, control, centre, deviation, tiles })
     }
 
-    fn tiles(&self, precision: Precision) -> Option<&Tiles> {
+    pub fn tiles(&self, precision: Precision) -> Option<&Tiles> {
         self.tiles.as_ref().filter(|_| precision == Precision::Single)
     }
 

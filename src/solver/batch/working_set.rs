@@ -143,7 +143,7 @@ mod tests {
             &control,
         )?;
         let (mut narrow, mut wide) = (vec![batch.origin(); 3], vec![batch.origin(); 3]);
-        for l1 in [0.3, 0.2, 0.25] {
+        for l1 in [0.16, 0.1, 0.13] {
             let penalties = [example.penalty(0.0, l1, 0.0)];
             assert!(pays(&batch, &penalties));
             // One run stops at the limit on iterations, short of these digits.
