@@ -60,10 +60,10 @@ impl Contraction {
         self.weights.nrows() * self.length
     }
 
-    /// Adds to `WIDE` rows of `out`, from `first` on.
+    /// Writes `WIDE` rows of `out`, from `first` on.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "counted loops unroll into registers")]
-    fn add_rows<const WIDE: usize>(
+    fn write_rows<const WIDE: usize>(
         &self,
         first: usize,
         tile: &[Lanes],
@@ -94,8 +94,9 @@ impl Contraction {
                 }
                 for r in 0..WIDE {
                     let totals = &mut out[(first + r) * self.length + j].0;
+                    let before = if start == 0 { [0.0; LANES] } else { *totals };
                     for lane in 0..LANES {
-                        totals[lane] += sums[r][lane];
+                        totals[lane] = before[lane] + sums[r][lane];
                     }
                 }
             }
@@ -108,14 +109,13 @@ fn contract(map: &Contraction, tile: &[Lanes], out: &mut [Lanes]) {
     // Without the instruction, a fused multiply-add is a slow library call.
     let fused =
         multiversion::target::target_cfg_f!(any(target_feature = "fma", target_arch = "aarch64"));
-    out.fill(Lanes::default());
     let rows = map.weights.nrows();
     for first in (0..rows).step_by(WIDTH) {
         match rows - first {
-            1 => map.add_rows::<1>(first, tile, out, fused),
-            2 => map.add_rows::<2>(first, tile, out, fused),
-            3 => map.add_rows::<3>(first, tile, out, fused),
-            _ => map.add_rows::<WIDTH>(first, tile, out, fused),
+            1 => map.write_rows::<1>(first, tile, out, fused),
+            2 => map.write_rows::<2>(first, tile, out, fused),
+            3 => map.write_rows::<3>(first, tile, out, fused),
+            _ => map.write_rows::<WIDTH>(first, tile, out, fused),
         }
     }
 }

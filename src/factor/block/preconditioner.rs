@@ -4,11 +4,11 @@
 //! A fresh one makes the first step that of iteratively reweighted least squares. A stale one only
 //! costs steps, so it is kept until they have cost as much as a new one would.
 
-use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, aview1, concatenate, s};
 
 use super::features::Features;
-use crate::linalg::vector::{flat, flat_mut, max_abs, norm, scale_rows};
-use crate::linalg::{self, Cholesky, Real, product};
+use crate::linalg::vector::{flat, flat_mut, max_abs, scale_rows};
+use crate::linalg::{self, Cholesky, Real};
 use crate::objective::basis::Basis;
 use crate::runtime::error::{Error, Result};
 
@@ -49,7 +49,7 @@ enum Form {
     Tall(Cholesky),
     /// With `P = L D Lᵀ` and `Ã = D^(−1/2) L⁻¹ A`, the inverse of `I + Ã Ãᵀ` is
     /// `I − Ã (I + ÃᵀÃ)⁻¹ Ãᵀ`. `lower` holds `D^(−1/2)` and the band of `L`.
-    Wide { lower: Tridiagonal, whitened: Array2<f64>, inner: Cholesky },
+    Wide { lower: Tridiagonal, whitened: Features, inner: Cholesky },
 }
 
 impl Preconditioner {
@@ -68,8 +68,13 @@ impl Preconditioner {
         let (size, rows) =
             (penalty.diagonal.len(), curvatures.iter().filter(|&&c| c > 0.0).count());
         let form = match features {
-            Features::Single { rows, unit } => Form::new(rows, *unit, coupled, curvatures, penalty),
-            Features::Double(rows) => Form::new(rows, 1.0, coupled, curvatures, penalty),
+            Features::Single { rows, unit } => {
+                let single = |rows| Features::Single { rows, unit: 1.0 };
+                Form::new(rows, *unit, coupled, curvatures, penalty, single)
+            }
+            Features::Double(rows) => {
+                Form::new(rows, 1.0, coupled, curvatures, penalty, Features::Double)
+            }
         };
         let form = form.ok_or(Error::Numerical("a block's curvature overflowed".into()))?;
         Ok(Self {
@@ -98,7 +103,7 @@ impl Form {
             Self::Wide { lower, whitened, inner } => {
                 (1..b.len()).for_each(|j| b[j] -= lower.beside[j - 1] * b[j - 1]);
                 b *= &lower.diagonal;
-                b -= &product(whitened.view(), &inner.solve(product(whitened.t(), &b)));
+                b -= &whitened.adjoint(&inner.solve(whitened.forward(&b)));
                 b *= &lower.diagonal;
                 (1..b.len()).rev().for_each(|j| b[j - 1] -= lower.beside[j - 1] * b[j]);
                 b
@@ -111,66 +116,65 @@ impl Form {
         unit: f64,
         unpenalised: ArrayView2<f64>,
         curvatures: &Array1<f64>,
-        penalty: Tridiagonal,
+        mut penalty: Tridiagonal,
+        as_features: fn(Array2<T>) -> Features,
     ) -> Option<Self> {
         let (size, largest) = (penalty.diagonal.len(), max_abs(curvatures));
         let roots = curvatures.iter().map(|curvature| (curvature / largest).sqrt());
         let roots: Vec<(usize, f64)> = roots.enumerate().filter(|&(_, root)| root > 0.0).collect();
         let unit_of = |row: usize| largest.sqrt() * if row < features.nrows() { unit } else { 1.0 };
         let units = Array1::from_shape_fn(size, unit_of);
-        let damping = DAMPING.max(GRAM_ROUNDING * T::epsilon().into() * (size as f64).sqrt());
+        let rounding = |size: usize| GRAM_ROUNDING * T::epsilon().into() * (size as f64).sqrt();
+        let (damping, mut a) = (DAMPING.max(rounding(size)), weighted(features, unpenalised, &roots));
         if size > roots.len() {
-            let a = weighted::<T, f64>(features, unpenalised, &roots);
-            return Self::wide(a, &units, penalty, damping);
+            whiten(&mut a, &units, &mut penalty, damping);
+            let mut gram = Array2::zeros([roots.len(); 2]);
+            linalg::add_gram(&mut gram, a.t());
+            let mut gram = gram.mapv(T::into);
+            // With a diagonal above its rounding, the inverse stays positive definite.
+            gram.diag_mut().mapv_inplace(|square| 1.0 + square * (1.0 + rounding(roots.len())));
+            return Some(Self::Wide { lower: penalty, whitened: as_features(a), inner: Cholesky::new(gram)? });
         }
-        let (a, mut gram) =
-            (weighted::<T, T>(features, unpenalised, &roots), Array2::zeros((size, size)));
+        let mut gram = Array2::zeros((size, size));
         linalg::add_gram(&mut gram, a.view());
         let mut total = scale_rows(&gram.mapv(T::into), &units) * &units;
         (1..size).for_each(|j| total[[j - 1, j]] += penalty.beside[j - 1]);
-        let squares = total.diag().to_owned();
-        total.diag_mut().assign(&(damped(&penalty, &squares, damping) + &squares));
-        Cholesky::new(total).map(Self::Tall)
-    }
-
-    fn wide(
-        mut a: Array2<f64>,
-        units: &Array1<f64>,
-        mut lower: Tridiagonal,
-        damping: f64,
-    ) -> Option<Self> {
-        let squares = a.outer_iter().zip(units).map(|(row, unit)| (unit * norm(&row)).powi(2));
-        lower.diagonal = damped(&lower, &squares.collect(), damping);
-        // Row by row, `previous` is that of `L⁻¹ A`, and `carried` is the band of `P`.
-        let (mut previous, mut ratio, mut carried) = (Array1::<f64>::zeros(a.ncols()), 0.0, 0.0);
-        for (j, mut row) in a.outer_iter_mut().enumerate() {
-            let pivot = lower.diagonal[j] - ratio * carried;
-            previous.zip_mut_with(&row, |previous, entry| {
-                *previous = units[j] * entry - ratio * *previous
-            });
-            (carried, ratio) = (lower.beside[j], lower.beside[j] / pivot);
-            (lower.diagonal[j], lower.beside[j]) = (pivot.sqrt().recip(), ratio);
-            row.zip_mut_with(&previous, |entry, previous| *entry = lower.diagonal[j] * previous);
+        for (square, &own) in total.diag_mut().iter_mut().zip(&penalty.diagonal) {
+            *square += damped(own, *square, damping);
         }
-        let mut gram = Array2::eye(a.ncols());
-        linalg::add_gram(&mut gram, a.t());
-        Some(Self::Wide { lower, whitened: a, inner: Cholesky::new(gram)? })
+        Cholesky::new(total).map(Self::Tall)
     }
 }
 
-/// The diagonal of the penalty's curvature, plus the damping. An unknown with no curvature has no
-/// gradient either, so any positive value serves it.
-fn damped(penalty: &Tridiagonal, squares: &Array1<f64>, damping: f64) -> Array1<f64> {
-    let added = squares * damping + &penalty.diagonal * DAMPING;
-    added.mapv_into(|added| if added > 0.0 { added } else { 1.0 }) + &penalty.diagonal
+/// Turns `A`, whose rows have these `units`, into `Ã`, and `P` into its factors.
+fn whiten<T: Real>(a: &mut Array2<T>, units: &Array1<f64>, lower: &mut Tridiagonal, damping: f64) {
+    let (width, zeros) = (a.ncols(), vec![T::zero(); a.ncols()]);
+    // From the row before: that of `Ã`, and the band of `L D^(1/2)`.
+    let (mut previous, mut band) = (&zeros[..], 0.0_f64);
+    for (j, row) in flat_mut(a).chunks_mut(width).enumerate() {
+        let square = units[j].powi(2) * aview1(row).dot(&aview1(row)).into();
+        let inverse = (damped(lower.diagonal[j], square, damping) - band * band).sqrt().recip();
+        // Only a row of zeros can have a factor beyond single precision.
+        let (own, carried) = (T::of((inverse * units[j]).min(1e30)), T::of(inverse * band));
+        row.iter_mut().zip(previous).for_each(|(entry, &last)| *entry = own * *entry - carried * last);
+        (previous, band) = (row, lower.beside[j] * inverse);
+        (lower.diagonal[j], lower.beside[j]) = (inverse, band * inverse);
+    }
+}
+
+/// An entry on the diagonal of the penalty's curvature, plus the damping. An unknown with no curvature
+/// has no gradient either, so any positive value serves it.
+fn damped(penalty: f64, square: f64, damping: f64) -> f64 {
+    let added = square * damping + penalty * DAMPING;
+    penalty + if added > 0.0 { added } else { 1.0 }
 }
 
 /// The features above the unpenalised columns, at the observations in `roots` and times their root.
-fn weighted<T: Real, Out: Real>(
+fn weighted<T: Real>(
     features: &Array2<T>,
     unpenalised: ArrayView2<f64>,
     roots: &[(usize, f64)],
-) -> Array2<Out> {
+) -> Array2<T> {
     fn fill<T: Real, Out: Real>(
         mut target: ArrayViewMut2<Out>,
         source: ArrayView2<T>,
