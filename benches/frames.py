@@ -30,12 +30,13 @@ def compare(rows: int, texts: int) -> None:
         # In turn, so that both sides meet the same load.
         pairs = [
             [timed(lambda X=X: model.fit(X, y), repeats=1)[1] for X in (matrix, frame)]
-            for _ in range(9 if rows <= 10_000 else 3)
+            for _ in range(15)
         ]
-        plain, framed = np.min(pairs, axis=0)
+        plain, framed = np.median(pairs, axis=0)
+        ratio = np.median([second / first for first, second in pairs])
         row = frame[:1]
         one = timed(lambda row=row: model.predict(row), repeats=200)[1]
-        print_row(rows, texts, name, 1e3 * plain, 1e3 * framed, framed / plain, 1e3 * one)
+        print_row(rows, texts, name, 1e3 * plain, 1e3 * framed, ratio, 1e3 * one)
 
 
 if __name__ == "__main__":

@@ -244,6 +244,16 @@ def test_the_users_sparse_matrix_is_not_changed(rng):
 
 
 @libraries
+def test_a_few_rows_of_text_and_numbers_are_read_as_many_are(rng, convert):
+    frame = pd.DataFrame({"dose": rng.normal(size=40), "ward": ["west", "north"] * 20})
+    model = qt.LinearQuantileRegressor().fit(convert(frame), rng.normal(size=40))
+    assert_allclose(model.predict(convert(frame[:3])), model.predict(convert(frame))[:3])
+    for column in frame:
+        with pytest.raises(ValueError, match=f"'{column}' of X.*missing"):
+            model.predict(convert(frame[:3].assign(**{column: frame[column][:2]})))
+
+
+@libraries
 def test_a_category_that_first_appears_late_is_found(rng, convert):
     frame = pd.DataFrame({"ward": ["west", "north"] * 200 + ["east"] * 3})
     y = frame.ward.map({"east": 1.0, "north": 3.0, "west": 7.0})

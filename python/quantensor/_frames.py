@@ -11,7 +11,7 @@ Kind = Literal["number", "category", "date", "duration"]
 # Distinct values in any order, and the position of each row's among them: -1 where it is missing.
 Factorized = tuple[list[Any], Any]
 
-# pandas takes longer to hand over one column, or its type, than to box this many whole rows.
+# A library takes longer to hand over its columns one by one than to box this many whole rows.
 _FEW_ROWS = 16
 _SAMPLED_ROWS = 100
 _TEXT_TYPES = (nw.String, nw.Categorical, nw.Enum)
@@ -85,8 +85,15 @@ class Frame:
         """The table as one array of any type, if that is the quickest way to its values."""
         if self._is_array:
             return self._source
-        is_short = self.shape[0] <= _FEW_ROWS and self._source.implementation.is_pandas()
-        return self._source.to_native().to_numpy() if is_short else None
+        if self.shape[0] > _FEW_ROWS:
+            return None
+        if self._source.implementation.is_pandas():
+            return self._source.to_native().to_numpy()
+        # Numbers alone are read at once, and boxed dates would lose their nanoseconds.
+        others = [dtype for dtype in self._types if not dtype.is_numeric()]
+        if others and all(isinstance(dtype, _TEXT_TYPES) for dtype in others):
+            return np.array(self._source.rows(), dtype=object).reshape(self.shape)
+        return None
 
     def names(self, prefix: str) -> list[str]:
         """The labels as text. Without any, a series' own name, or `prefix` and a number."""
