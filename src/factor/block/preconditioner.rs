@@ -125,7 +125,8 @@ impl Form {
         let unit_of = |row: usize| largest.sqrt() * if row < features.nrows() { unit } else { 1.0 };
         let units = Array1::from_shape_fn(size, unit_of);
         let rounding = |size: usize| GRAM_ROUNDING * T::epsilon().into() * (size as f64).sqrt();
-        let (damping, mut a) = (DAMPING.max(rounding(size)), weighted(features, unpenalised, &roots));
+        let (damping, mut a) =
+            (DAMPING.max(rounding(size)), weighted(features, unpenalised, &roots));
         if size > roots.len() {
             whiten(&mut a, &units, &mut penalty, damping);
             let mut gram = Array2::zeros([roots.len(); 2]);
@@ -133,7 +134,11 @@ impl Form {
             let mut gram = gram.mapv(T::into);
             // With a diagonal above its rounding, the inverse stays positive definite.
             gram.diag_mut().mapv_inplace(|square| 1.0 + square * (1.0 + rounding(roots.len())));
-            return Some(Self::Wide { lower: penalty, whitened: as_features(a), inner: Cholesky::new(gram)? });
+            return Some(Self::Wide {
+                lower: penalty,
+                whitened: as_features(a),
+                inner: Cholesky::new(gram)?,
+            });
         }
         let mut gram = Array2::zeros((size, size));
         linalg::add_gram(&mut gram, a.view());
@@ -156,7 +161,9 @@ fn whiten<T: Real>(a: &mut Array2<T>, units: &Array1<f64>, lower: &mut Tridiagon
         let inverse = (damped(lower.diagonal[j], square, damping) - band * band).sqrt().recip();
         // Only a row of zeros can have a factor beyond single precision.
         let (own, carried) = (T::of((inverse * units[j]).min(1e30)), T::of(inverse * band));
-        row.iter_mut().zip(previous).for_each(|(entry, &last)| *entry = own * *entry - carried * last);
+        row.iter_mut()
+            .zip(previous)
+            .for_each(|(entry, &last)| *entry = own * *entry - carried * last);
         (previous, band) = (row, lower.beside[j] * inverse);
         (lower.diagonal[j], lower.beside[j]) = (inverse, band * inverse);
     }

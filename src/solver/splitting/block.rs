@@ -2,6 +2,7 @@
 
 use ndarray::{Array, Dimension, Zip};
 
+use crate::linalg::row_major;
 use crate::linalg::vector::norm;
 
 /// Over-relaxation. Two is the limit of convergence.
@@ -23,7 +24,7 @@ impl<D: Dimension> Block<D> {
         Self {
             rho,
             residual: Array::zeros(multiplier.raw_dim()),
-            scaled_dual: multiplier / rho,
+            scaled_dual: row_major(multiplier) / rho,
             reviewed: None,
         }
     }

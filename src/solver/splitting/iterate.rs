@@ -1,11 +1,13 @@
 //! The state of the splitting, and its steps.
 
+use std::iter::repeat_n;
+
 use ndarray::{Array1, Ix1, Ix2, Zip};
 
 use super::block::{Block, RELAXATION};
 use super::projection::Projection;
 use super::shrinker::Shrinker;
-use crate::linalg::vector::{dot, flat, norm};
+use crate::linalg::vector::{dot, flat, flat_mut, norm};
 use crate::objective::penalty::Structured;
 use crate::objective::penalty::matrix::Shrunk;
 use crate::objective::problem::{Dual, Primal, Problem, Solution};
@@ -58,6 +60,37 @@ impl<'a> Iterate<'a> {
 
     fn penalty_rho(&self) -> f64 {
         self.norms.iter().fold(self.entries.rho, |sum, (block, _)| sum + block.rho)
+    }
+
+    /// The consensus and the multipliers. Any mix of such states is one too.
+    fn parts(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        let Self { fitted, rows, coef, entries, norms, .. } = self;
+        let vectors = [fitted, &mut rows.scaled_dual, coef, &mut entries.scaled_dual];
+        let matrices = norms.iter_mut().map(|(block, _)| flat_mut(&mut block.scaled_dual));
+        vectors.into_iter().map(|vector| flat_mut(vector)).chain(matrices)
+    }
+
+    /// Those parts, end to end.
+    pub fn state(&mut self) -> Array1<f64> {
+        Vec::from_iter(self.parts().map(|part| &*part)).concat().into()
+    }
+
+    pub fn set_state(&mut self, state: &Array1<f64>) {
+        let mut rest = flat(state);
+        for part in self.parts() {
+            part.copy_from_slice(rest.split_off(..part.len()).expect("the same parts"));
+        }
+    }
+
+    /// The scales of a state's entries, under which the splitting's steps never lengthen.
+    pub fn metric(&self) -> Array1<f64> {
+        let rows = self.problem.response.weights.iter().map(|weight| weight * self.rows.rho);
+        let vectors =
+            [self.penalty_rho(), self.entries.rho].map(|rho| repeat_n(rho, self.coef.len()));
+        let matrices =
+            self.norms.iter().map(|(block, _)| repeat_n(block.rho, block.residual.len()));
+        let penalties = vectors.into_iter().chain(matrices).flatten();
+        rows.clone().chain(rows).chain(penalties).map(f64::sqrt).collect()
     }
 
     /// Moves each block to its term's proximal point.

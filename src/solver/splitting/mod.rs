@@ -4,6 +4,7 @@
 //! pace depends on the step sizes, which are reviewed at growing intervals. The constants here move
 //! that pace, and `python -m benches.speed` shows their effect.
 
+mod anderson;
 mod block;
 mod iterate;
 mod projection;
@@ -12,6 +13,7 @@ mod shrinker;
 
 use std::sync::Arc;
 
+use self::anderson::Anderson;
 use self::iterate::{Iterate, Rhos};
 pub use self::projection::Gram;
 use self::projection::Projection;
@@ -37,6 +39,11 @@ const SHIFT_SLACK: f64 = 2.0;
 const FIRST_RHO: f64 = 0.3;
 /// One review aims at most this factor away from the present `rho`. More would oscillate.
 const LARGEST_CHANGE: f64 = 8.0;
+/// A review that would move no `rho` by this factor moves none, which keeps Anderson's memory.
+const LEAST_CHANGE: f64 = 1.3;
+/// Anderson's acceleration starts at this iteration, and takes so many as one step. Shorter runs
+/// gain nothing from it.
+const ACCELERATION: (usize, usize) = (20, 4);
 /// A rough fit measures its residual once in this many iterations.
 const ROUGH_INTERVAL: usize = 3;
 
@@ -73,6 +80,7 @@ impl Splitting {
         stop: Stop,
     ) -> Result<Solution> {
         let (mut best, mut schedule) = (problem.origin(), Schedule::new(stop, self.last_proof));
+        let mut anderson: Option<Anderson> = None;
         for iteration in 1..=stop.max_iter {
             stop.control.check()?;
             let due = schedule.is_check_due(iteration);
@@ -90,9 +98,18 @@ impl Splitting {
                 }
                 review = schedule.record(iteration, gap).then_some(primal_share);
             }
-            self.advance(&problem, &mut iterate, review)?;
+            if self.advance(&problem, &mut iterate, review)? {
+                anderson = None;
+            }
             if review.is_some() {
                 iterate.resynchronise();
+            }
+            if iteration >= ACCELERATION.0 && iteration % ACCELERATION.1 == 0 {
+                let state = iterate.state();
+                match &mut anderson {
+                    Some(anderson) => iterate.set_state(anderson.next(state)),
+                    None => anderson = Some(Anderson::new(state, iterate.metric())),
+                }
             }
         }
         self.last_proof = best.iterations;
@@ -138,21 +155,29 @@ impl Splitting {
         }
     }
 
-    /// Ends an iteration. Given the fit's share of the gap, it also reviews the step sizes.
+    /// Ends an iteration. Given the fit's share of the gap, it also reviews the step sizes, and
+    /// returns whether they have changed.
     fn advance(
         &mut self,
         problem: &Problem,
         iterate: &mut Iterate,
         primal_share: Option<f64>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let review = primal_share
             .map(|share| reviewed(problem, self.rhos.clone(), &iterate.balanced_rhos(), share));
         iterate.update_consensus(&self.projection);
-        if let Some(rhos) = review {
-            self.adopt(problem, rhos)?;
+        let Some(rhos) = review else { return Ok(false) };
+        let before = self.rhos.clone();
+        self.adopt(problem, rhos)?;
+        let is_close = |(old, new): (&f64, &f64)| (new / old).ln().abs() < LEAST_CHANGE.ln();
+        // A new factorisation always moves some `rho` further than that.
+        let changed = !before.iter().zip(&self.rhos).all(is_close);
+        if changed {
             iterate.set_rhos(&self.rhos);
+        } else {
+            self.rhos = before;
         }
-        Ok(())
+        Ok(changed)
     }
 
     fn first_rhos(&self, problem: &Problem) -> Rhos {
