@@ -86,6 +86,14 @@ def test_variances_are_kept(name, rng):
     assert ESTIMATORS[name]().fit(X, y).coef_[0, 0] == pytest.approx(1, abs=0.1)
 
 
+def test_given_penalties_in_raw_units_keep_a_wide_diagonal(rng):
+    X = rng.normal(size=(60, 3, 3)) * (1 + 100 * np.eye(3))
+    X, y = X + X.swapaxes(1, 2), X[:, 0, 0] + X[:, 0, 1] + rng.normal(size=60)
+    model = qt.SparseLowRankRegressor(alpha_nuclear=0, alpha_l1=0.1, standardize=False).fit(X, y)
+    objective = abs(y - model.predict(X)).mean() / 2 + 0.1 * abs(model.coef_).sum()
+    assert model.objective_ == pytest.approx(objective)
+
+
 def test_chunks_are_read_as_the_whole_is(connectomes):
     """The first chunk alone would seem to have a usable diagonal."""
     X, y = connectomes

@@ -112,6 +112,18 @@ impl Fitted {
 }
 
 impl Routine {
+    /// Whether the user has stated the objective in the units of `X`, so that a wide diagonal must
+    /// not be shrunk.
+    fn penalises_raw_units(&self) -> bool {
+        match self {
+            Self::Convex(settings, strengths, _) => {
+                !settings.standardize && strengths.fixed().is_some()
+            }
+            Self::Path(settings, ..) => !settings.standardize,
+            _ => false,
+        }
+    }
+
     /// Whether there is an intercept, if entries that never vary are to get a coefficient of zero.
     /// At given penalties a convex fit stays the certified optimum, which may use such entries to
     /// lower the nuclear norm.
@@ -188,8 +200,13 @@ impl Estimator {
             data.expect_local()?;
         }
         // Only square matrices can need mending. Other data get the fit's quick refusals first.
-        let early =
+        let mut early =
             data.observations().square_size().map(|_| Survey::new(data, control)).transpose()?;
+        if let Some(survey) = early.as_mut().filter(|survey| survey.reading.diagonal > 0.0)
+            && self.routine.penalises_raw_units()
+        {
+            survey.reading.diagonal = 1.0;
+        }
         let mended = early.as_ref().map(|survey| data.read_as(survey.reading));
         let mut fits = self.fit_as_read(mended.as_ref().unwrap_or(data), splits, control)?;
         let survey = early.map_or_else(|| Survey::new(data, control), Ok)?;
