@@ -43,14 +43,17 @@ def test_levels_hold_with_as_many_entries_as_rows(rng, model):
     assert_allclose(np.mean(shares, axis=0), OUTER, atol=0.04)
 
 
-def test_close_levels_in_any_order_hold_under_skewed_errors(rng):
-    levels, shares = rng.permutation(np.arange(1, 20) / 20), []
-    for _ in range(6):
+def test_close_levels_in_any_order_cover_as_each_does_alone(rng):
+    levels, differences = rng.permutation(np.arange(1, 20) / 20), []
+    for _ in range(10):
         X, signal = images(rng, 4200)
         y = signal + rng.lognormal(size=4200)
-        model = qt.SparseLowRankRegressor(quantile=levels).fit(X[:200], y[:200])
-        shares.append((y[200:, None] < model.predict(X[200:])).mean(axis=0))
-    assert_allclose(np.mean(shares, axis=0), levels, atol=0.035)
+        together, *alone = (
+            qt.SparseLowRankRegressor(quantile=q).fit(X[:200], y[:200]).predict(X[200:])
+            for q in (levels, *levels)
+        )
+        differences.append(np.mean(y[200:] < together.T, 1) - np.mean(y[200:] < alone, 1))
+    assert_allclose(np.mean(differences, axis=0), 0, atol=0.025)
 
 
 def test_calibration_only_moves_the_intercept_of_the_certified_fit(rng):

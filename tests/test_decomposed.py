@@ -130,3 +130,17 @@ def test_more_starts_never_end_higher(rng):
 def test_bad_parameters_are_named(rng, parameters, message):
     with pytest.raises(ValueError, match=message):
         CPRegressor(**parameters).fit(*planted(rng, (4, 4))[:2])
+
+
+def test_a_search_finishes_its_fit_only_where_the_folds_gain_by_it(rng):
+    def is_finished(X, y):
+        default, rough = (TuckerRegressor(tol=tol).fit(X, y) for tol in (1e-4, 3e-3))
+        return default.n_iter_ > rough.n_iter_
+
+    def dense():
+        causes = rng.standard_normal((80, 3))
+        X = np.tensordot(causes, rng.standard_normal((3, 30, 30)), 1)
+        return X + 2 * rng.standard_normal(X.shape), causes[:, 0] + 0.3 * rng.standard_normal(80)
+
+    assert is_finished(*planted(rng, (32, 32), n=200)[:2])
+    assert not all(is_finished(*dense()) for _ in range(4))

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ndarray::{Array1, Array2, ArrayD, s};
+use ndarray::{Array1, Array2, ArrayD, Axis, s};
 
 use super::auto::NoiseLevels;
 use super::settings::{Settings, reserve_working_copy};
@@ -10,7 +10,7 @@ use super::standardised::Standardised;
 use super::terms::Products;
 use crate::data::Data;
 use crate::data::layout::Layout;
-use crate::data::observations::check_start;
+use crate::data::observations::{CHUNK, check_start};
 use crate::linalg::tensor::{tucker_expand, tucker_project, views};
 use crate::linalg::vector::{flat, flat_mut};
 use crate::model::Model;
@@ -135,11 +135,21 @@ impl Prepared {
             Design::Dense(rows) => {
                 let (entries, views) = (self.layout.entries(), views(&factors));
                 let mut projected = Array2::zeros((rows.nrows(), layout.len()));
-                for (row, target) in
-                    rows.outer_iter().zip(flat_mut(&mut projected).chunks_mut(layout.len()))
-                {
-                    let observation = entries.mapv(|(coordinate, factor)| factor * row[coordinate]);
-                    layout.pack_into(flat(&tucker_project(observation.view(), &views)?), target);
+                let mut targets = flat_mut(&mut projected).chunks_mut(layout.len());
+                for chunk in rows.axis_chunks_iter(Axis(0), CHUNK.div_ceil(entries.len())) {
+                    let mut unpacked = Vec::with_capacity(chunk.nrows() * entries.len());
+                    for row in flat(&chunk).chunks(chunk.ncols()) {
+                        unpacked.extend(flat(&entries).iter().map(|&(j, factor)| factor * row[j]));
+                    }
+                    let shape = [&[chunk.nrows()], entries.shape()].concat();
+                    let tensors =
+                        ArrayD::from_shape_vec(shape, unpacked).expect("whole observations");
+                    let cores = tucker_project(tensors.view(), &views)?;
+                    for (core, target) in
+                        flat(&cores).chunks(cores.len() / chunk.nrows()).zip(&mut targets)
+                    {
+                        layout.pack_into(core, target);
+                    }
                 }
                 Design::Dense(projected)
             }

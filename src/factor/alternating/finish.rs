@@ -7,7 +7,7 @@ use rand_pcg::Pcg64;
 use super::factors::{Decomposition, Factors, Penalties};
 use super::options::Options;
 use super::start;
-use super::sweeps::{Effort, State, Sweeper};
+use super::sweeps::{State, Sweeper};
 use super::workspace::Workspace;
 use crate::factor::block::Regression;
 use crate::factor::fit::Fit;
@@ -17,8 +17,6 @@ use crate::selection::candidates::best;
 
 /// A light fused penalty has many local optima, which a way through these multiples of it may avoid.
 const DETOUR: [f64; 2] = [5.0, 2.0];
-/// Idle sweeps in a row that end a stage. One may be idle by chance, since the objective can rise.
-const PATIENCE: usize = 2;
 
 pub enum Start {
     /// Fitted at other penalties or none, so the detour is tried too.
@@ -59,12 +57,11 @@ pub fn finish(
         let detour = (*is_cold && penalties.fused > 0.0).then_some((start, &DETOUR[..]));
         std::iter::once((start, &[][..])).chain(detour)
     });
-    let effort = Effort { tol: options.tol, patience: PATIENCE, max_iter: options.max_iter };
     let mut ends = workspace.control.map(attempts.collect(), |(start, detour)| {
         let heavier = |state, multiple: &f64| {
             sweeper.rough(state, Penalties { fused: multiple * penalties.fused, ..penalties })
         };
-        sweeper.finish(detour.iter().try_fold(start.clone(), heavier)?, penalties, effort)
+        sweeper.finish(detour.iter().try_fold(start.clone(), heavier)?, penalties, options.effort())
     })?;
     sweeper.report(ends.swap_remove(best(ends.iter().map(|end| end.robust_objective))), penalties)
 }

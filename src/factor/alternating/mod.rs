@@ -96,20 +96,27 @@ fn searched(
     let folds = Fold::all(task.data, task.splits)?;
     let workspace = Workspace::new(task.data, task.fit_intercept, control)?;
     let tuner = Tuner { task, workspace: &workspace, folds: &folds, form, options };
-    let search = |loss: Loss, guide: Option<&Trial>| {
+    let search = |loss: Loss, guide: Option<&(Trial, Options)>| {
         let by_ratio = |max_rank| {
             Reduction::new(Task { losses: &[loss], ..task }, Variant::Deflation, &[], control)?
                 .at(loss)?
                 .ratio_ranks(max_rank)
         };
-        let trial = tuner.search(loss, given_ranks(&task, form, ranks, by_ratio)?, guide)?;
+        let given = given_ranks(&task, form, ranks, by_ratio)?;
+        let trial = tuner.search(loss, given, guide.map(|(trial, _)| trial))?;
         let trial = trial.ok_or(Error::Invalid(
             "the training folds are too small; use fewer, or fix ranks and penalties".into(),
         ))?;
-        Ok((trial.predictions.clone(), trial))
+        let options = match guide {
+            Some((_, options)) => options.clone(),
+            None => tuner.final_options(loss, &trial)?,
+        };
+        Ok((trial.predictions.clone(), (trial, options)))
     };
+    let fit =
+        |loss, (trial, options): &(Trial, Options)| Tuner { options, ..tuner }.fit(loss, trial);
     let symmetric = task.data.is_symmetric(control)?;
-    calibrated(task, &folds, symmetric, control, search, |loss, trial| tuner.fit(loss, trial))
+    calibrated(task, &folds, symmetric, control, search, fit)
 }
 
 /// One rank for each mode, unless they are cross-validated.

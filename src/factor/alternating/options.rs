@@ -3,6 +3,7 @@
 use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::factors::{Decomposition, Penalties};
+use super::sweeps::Effort;
 use super::workspace::Workspace;
 use crate::data::observations::check_start;
 use crate::factor::fit::{Ranks, Task};
@@ -49,6 +50,12 @@ impl Options {
     /// The lasso and the fused penalty, if neither they nor the ranks are cross-validated.
     pub(crate) fn fixed_penalties(&self, ranks: &Ranks) -> Option<(f64, f64)> {
         self.alpha_l1.zip(self.alpha_fused).filter(|_| *ranks != Ranks::CrossValidated)
+    }
+
+    /// That of a final fit.
+    pub(super) fn effort(&self) -> Effort {
+        // One sweep may be idle by chance, since the objective can rise.
+        Effort { tol: self.tol, patience: 2, max_iter: self.max_iter }
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -10,7 +10,7 @@ use super::factors::{Decomposition, Penalties};
 use super::finish::{Start, finish};
 use super::options::Options;
 use super::start::attainable;
-use super::sweeps::{State, Sweeper};
+use super::sweeps::{ROUGH, State, Sweeper};
 use super::workspace::Workspace;
 use crate::data::Data;
 use crate::data::job::{Job, run_all};
@@ -162,6 +162,45 @@ impl Tuner<'_, '_> {
         Ok(kept)
     }
 
+    /// The options for the final fit. With nearly as many unknowns as rows, the sweeps that finish a
+    /// fit may fit noise, which the rough fits of the `trial` never showed. So its folds are finished
+    /// too, and if that predicts worse, the final fit stops as early as they had.
+    pub fn final_options(&self, loss: Loss, trial: &Trial) -> Result<Options> {
+        let (&Self { workspace, options, .. }, Place { run, step }) = (self, trial.place);
+        let Workspace { data, baseline, control, .. } = workspace;
+        if self.has_few_unknowns(&trial.ranks) {
+            return Ok(options.clone());
+        }
+        let penalties = options.runs(workspace, loss, self.form)[run][step];
+        let finished =
+            control.map(trial.states.iter().zip(self.folds).collect(), |(state, fold)| {
+                let regression =
+                    Regression { baseline, loss, weights: weights_within(data, &fold.train) };
+                let sweeper = Sweeper { workspace, regression };
+                Ok(sweeper.finish(state.clone(), penalties, options.effort())?.state)
+            })?;
+        let predictions = [&self.held_out(&finished), &trial.predictions];
+        let overfits = beats(loss, self.task.fit_intercept, predictions, 0.0, self.folds);
+        Ok(Options {
+            tol: if overfits { ROUGH.tol.max(options.tol) } else { options.tol },
+            ..options.clone()
+        })
+    }
+
+    /// The predictions of one state for each fold.
+    fn held_out(&self, states: &[State]) -> Array1<f64> {
+        let Workspace { data, baseline, .. } = self.workspace;
+        let predict = |(state, fold): (&State, &Fold)| {
+            baseline.predictions(&state.fitted, &data.positions_of(&fold.test))
+        };
+        states.iter().zip(self.folds).flat_map(predict).collect()
+    }
+
+    fn has_few_unknowns(&self, ranks: &[usize]) -> bool {
+        let unknowns = ranks.iter().zip(self.task.data.shape()).map(|(rank, size)| rank * size);
+        3 * unknowns.sum::<usize>() < 2 * self.max_slopes()
+    }
+
     /// Fits all the rows with the ranks and penalties of `trial`, from its most promising fold.
     pub fn fit(&self, loss: Loss, trial: &Trial) -> Result<Fit> {
         let Place { run, step } = trial.place;
@@ -203,9 +242,7 @@ impl Tuner<'_, '_> {
         ranks: &[usize],
         centre: Option<Place>,
     ) -> Vec<Place> {
-        let unknowns: usize =
-            ranks.iter().zip(self.task.data.shape()).map(|(rank, size)| rank * size).sum();
-        let few_unknowns = 3 * unknowns < 2 * self.max_slopes();
+        let few_unknowns = self.has_few_unknowns(ranks);
         let regularises = |&Place { run, step }: &Place| {
             let Penalties { l1, fused } = runs[run][step];
             few_unknowns || fused > 0.0 || (self.form == Decomposition::Cp && l1 > 0.0)
@@ -227,7 +264,7 @@ impl Tuner<'_, '_> {
         places: &[Place],
         base: Option<&Trial>,
     ) -> Result<Vec<Trial>> {
-        let (Workspace { data, baseline, control, .. }, folds) = (self.workspace, self.folds);
+        let (Workspace { data, control, .. }, folds) = (self.workspace, self.folds);
         let by_run = || places.chunk_by(|a, b| a.run == b.run);
         let job = |places: &[Place], fold: usize| RefitJob {
             rows: data.rows().to_vec(),
@@ -252,10 +289,7 @@ impl Tuner<'_, '_> {
             for (step, &place) in places.iter().enumerate() {
                 let states: Vec<State> =
                     by_fold.iter().map(|states| states[step].clone()).collect();
-                let held_out = |(state, fold): (&State, &Fold)| {
-                    baseline.predictions(&state.fitted, &data.positions_of(&fold.test))
-                };
-                let predictions = states.iter().zip(folds).flat_map(held_out).collect();
+                let predictions = self.held_out(&states);
                 trials.push(Trial { ranks: ranks.to_vec(), place, states, predictions });
             }
         }

@@ -32,7 +32,7 @@ pub struct Effort {
 }
 
 /// Enough for fits that are only compared. Set on `benches/defaults.py` and the three squares.
-const ROUGH: Effort = Effort { tol: 3e-3, patience: 1, max_iter: 30 };
+pub const ROUGH: Effort = Effort { tol: 3e-3, patience: 1, max_iter: 30 };
 
 /// A point of the search. It serves any fold and any level as a start.
 #[derive(Clone, Serialize, Deserialize)]
