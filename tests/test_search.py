@@ -103,6 +103,20 @@ def test_threads_and_other_levels_do_not_change_the_result(rng):
     assert_allclose((y[:, None] <= one.predict(X)).mean(axis=0), [0.8, 0.2], atol=0.1)
 
 
+@pytest.mark.parametrize(
+    ("kind", "shape"),
+    [
+        (SparseLowRankRegressor, (20, 30)),
+        (SparseLowRankRegressorCV, (20, 30)),
+        (LinearQuantileRegressorCV, (1000,)),
+    ],
+)
+def test_threads_that_share_an_iteration_do_not_change_the_result(rng, kind, shape):
+    X, y, _ = blocks(rng, shape, n=150)
+    one, three = (kind(quantile=[0.2, 0.5], n_jobs=jobs).fit(X, y) for jobs in (1, 3))
+    assert_array_equal(one.predict(X), three.predict(X))
+
+
 def test_cv_takes_a_count_a_splitter_or_indices(rng):
     X, y, _ = blocks(rng, (8,))
     first, second = (
