@@ -132,8 +132,10 @@ impl Form {
             let mut gram = Array2::zeros([roots.len(); 2]);
             linalg::add_gram(&mut gram, a.t());
             let mut gram = gram.mapv(T::into);
-            // With a diagonal above its rounding, the inverse stays positive definite.
-            gram.diag_mut().mapv_inplace(|square| 1.0 + square * (1.0 + rounding(roots.len())));
+            // Rounding beyond the least damping could leave the inverse indefinite, unless the
+            // diagonal outweighs it. In double precision there is none.
+            let excess = (rounding(roots.len()) - DAMPING).max(0.0);
+            gram.diag_mut().mapv_inplace(|square| 1.0 + square * (1.0 + excess));
             return Some(Self::Wide {
                 lower: penalty,
                 whitened: as_features(a),
@@ -156,7 +158,7 @@ fn whiten<T: Real>(a: &mut Array2<T>, units: &Array1<f64>, lower: &mut Tridiagon
     let (width, zeros) = (a.ncols(), vec![T::zero(); a.ncols()]);
     // From the row before: that of `Ã`, and the band of `L D^(1/2)`.
     let (mut previous, mut band) = (&zeros[..], 0.0_f64);
-    for (j, row) in flat_mut(a).chunks_mut(width).enumerate() {
+    for (j, row) in flat_mut(a).chunks_mut(width.max(1)).enumerate() {
         let square = units[j].powi(2) * aview1(row).dot(&aview1(row)).into();
         let inverse = (damped(lower.diagonal[j], square, damping) - band * band).sqrt().recip();
         // Only a row of zeros can have a factor beyond single precision.
