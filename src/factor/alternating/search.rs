@@ -166,12 +166,12 @@ impl Tuner<'_, '_> {
     /// fit may fit noise, which the rough fits of the `trial` never showed. So its folds are finished
     /// too, and if that predicts worse, the final fit stops as early as they had.
     pub fn final_options(&self, loss: Loss, trial: &Trial) -> Result<Options> {
-        let (&Self { workspace, options, .. }, Place { run, step }) = (self, trial.place);
+        let &Self { workspace, options, .. } = self;
         let Workspace { data, baseline, control, .. } = workspace;
         if self.has_few_unknowns(&trial.ranks) {
             return Ok(options.clone());
         }
-        let penalties = options.runs(workspace, loss, self.form)[run][step];
+        let penalties = self.penalties(loss, trial.place);
         let finished =
             control.map(trial.states.iter().zip(self.folds).collect(), |(state, fold)| {
                 let regression =
@@ -185,6 +185,10 @@ impl Tuner<'_, '_> {
             tol: if overfits { ROUGH.tol.max(options.tol) } else { options.tol },
             ..options.clone()
         })
+    }
+
+    fn penalties(&self, loss: Loss, Place { run, step }: Place) -> Penalties {
+        self.options.runs(self.workspace, loss, self.form)[run][step]
     }
 
     /// The predictions of one state for each fold.
@@ -203,8 +207,7 @@ impl Tuner<'_, '_> {
 
     /// Fits all the rows with the ranks and penalties of `trial`, from its most promising fold.
     pub fn fit(&self, loss: Loss, trial: &Trial) -> Result<Fit> {
-        let Place { run, step } = trial.place;
-        let penalties = self.options.runs(self.workspace, loss, self.form)[run][step];
+        let penalties = self.penalties(loss, trial.place);
         let whole = Regression::on_all_rows(&self.workspace.baseline, loss);
         let fold = best(trial.states.iter().map(|state| whole.robust_loss(&state.fitted)));
         let start = match self.options.start_for(&self.task, loss)? {

@@ -97,11 +97,8 @@ impl<'a> Batch<'a> {
         control: &Control,
     ) -> Result<Vec<Estimate>> {
         let projection = &self.projection;
-        let terms: Vec<Terms> = (penalties.iter())
-            .map(|penalty| Terms::new(loss, penalty, self.response.spread, projection, tolerance))
-            .collect();
+        let terms = self.terms(loss, penalties, iterates, tolerance);
         let terms: Vec<&Terms> = terms.iter().cycle().take(iterates.len()).collect();
-        iterates.iter_mut().zip(&terms).for_each(|(iterate, terms)| iterate.adapt_to(terms));
 
         let mut rows = Array2::zeros((iterates.len(), self.y.len()));
         let mut unknowns = Array2::zeros((iterates.len(), projection.unknowns));
@@ -141,6 +138,22 @@ impl<'a> Batch<'a> {
             .zip(rows.outer_iter())
             .map(|(own, fitted)| self.estimate(own, fitted))
             .collect())
+    }
+
+    /// The objective under each penalty, in this batch's units. The iterates get the copies that
+    /// its matrix norms need.
+    fn terms<'p>(
+        &self,
+        loss: Loss,
+        penalties: &'p [Penalty],
+        iterates: &mut [Iterate],
+        tolerance: f32,
+    ) -> Vec<Terms<'p>> {
+        let spread = self.response.spread;
+        let of = |penalty| Terms::new(loss, penalty, spread, &self.projection, tolerance);
+        let terms: Vec<Terms> = penalties.iter().map(of).collect();
+        iterates.iter_mut().for_each(|iterate| iterate.adapt_to(&terms[0]));
+        terms
     }
 
     /// Renews the fitted values, which drift and are not kept outside a set, and the step sizes.

@@ -40,9 +40,7 @@ pub fn solve(
     control: &Control,
 ) -> Result<Vec<Estimate>> {
     let Batch { design, basis, response, sets, projection, .. } = batch;
-    let terms = |penalty| Terms::new(loss, penalty, response.spread, projection, tolerance);
-    let terms: Vec<Terms> = penalties.iter().map(terms).collect();
-    iterates.iter_mut().for_each(|iterate| iterate.adapt_to(&terms[0]));
+    let terms = batch.terms(loss, penalties, iterates, tolerance);
     let coordinates = projection.coordinates();
     let is_in_use = |j: usize| {
         let mut each = iterates.iter().zip(terms.iter().cycle());
